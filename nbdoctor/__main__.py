@@ -1,0 +1,5 @@
+import sys
+
+from nbdoctor.cli import main
+
+sys.exit(main())

@@ -1,0 +1,28 @@
+"""`nbdoctor demo`: opens a copy of the tour notebook in JupyterLab."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from nbdoctor import data
+from nbdoctor.files import BadInput
+
+# A wheel carries the tour with its data; a checkout keeps it with the other notebooks.
+PLACES = (data.FOLDER / "tour.ipynb", data.FOLDER.parents[1] / "notebooks" / "tour.ipynb")
+
+
+def open_tour() -> int:
+    if missing := [name for name in ("jupyterlab", "numpy", "torch") if not find_spec(name)]:
+        raise BadInput(f"the demo needs more packages: run `{sys.executable} -m pip install {' '.join(missing)}`")
+    folder = tempfile.mkdtemp(prefix="nbdoctor-demo-")  # it stays, in case the user saves work there
+    shutil.copy(next(filter(Path.exists, PLACES)), folder)
+    print(f"Opening a copy of the tour, in {folder}", flush=True)
+    server = subprocess.Popen([sys.executable, "-m", "jupyterlab", "--allow-root", "--LabApp.default_url=/lab/tree/tour.ipynb"], cwd=folder)
+    while True:
+        try:
+            return server.wait()
+        except KeyboardInterrupt:  # the server gets it too, and asks whether to stop
+            continue

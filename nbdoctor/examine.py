@@ -1,0 +1,152 @@
+"""Puts the evidence together for each kind of occasion, and has the rules decide."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from types import TracebackType
+from typing import TYPE_CHECKING, Any
+
+from nbdoctor import probes, rules
+from nbdoctor.evidence import Evidence, Gatherers, Occasion, Past
+from nbdoctor.probes.notebook import requested_accelerator
+from nbdoctor.report import Report
+from nbdoctor.rules import summary
+
+if TYPE_CHECKING:
+    from nbdoctor.live.holdings import Holding
+    from nbdoctor.live.memory import Census
+    from nbdoctor.live.values import Objects
+    from nbdoctor.source.code import Code
+    from nbdoctor.source.shell import Command
+    from nbdoctor.symptoms import Symptom
+
+
+@dataclass(frozen=True)
+class Session:
+    """The kernel or script that is examined. It is held only for the length of one examination."""
+
+    namespace: dict[str, Any] = field(default_factory=dict)
+    code: Callable[[], Code] | None = None
+    metadata: Callable[[], object] = dict
+    past: Past = field(default_factory=Past)
+    cell: str = ""  # the text that ran last
+
+
+def current_session() -> Session:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return Session()
+    from nbdoctor.kernel.session import session_of
+
+    return session_of(shell)
+
+
+def _evidence(
+    occasion: Occasion,
+    session: Session,
+    symptoms: tuple[Symptom, ...] = (),
+    command: Command | None = None,
+    deep: bool = False,
+    overrides: Mapping[str, str] = {},
+) -> Evidence:
+    def holdings() -> tuple[Holding, ...]:
+        from nbdoctor.live.holdings import holdings
+
+        return holdings(session.namespace)
+
+    notes: list[str] = []
+    python = shutil.which(command.words[0]) if command and command.is_python else ""
+    overrides, vscode = command.env if command else overrides, "__vsc_ipynb_file__" in session.namespace
+    gather = Gatherers(
+        machine=lambda: probes.probe(notes, overrides=overrides, python=python or "", vscode=vscode, deep=deep),
+        code=session.code,
+        holdings=holdings if session.namespace else tuple,
+        requested=lambda: requested_accelerator(session.metadata()),
+    )
+    return Evidence(occasion, symptoms, gather, command, session.past, notes)
+
+
+def _objects(session: Session, traceback: TracebackType | None, extremes: bool = False) -> Objects:
+    from nbdoctor.live.stack import inspect
+
+    return inspect(traceback, session.namespace, session.cell, extremes)
+
+
+def _census(session: Session, error: BaseException | None) -> Census:
+    from nbdoctor.live.memory import take_census
+
+    return take_census(session.namespace, error)
+
+
+def exception(error: BaseException, session: Session, printed: str = "") -> Report:
+    """`printed` is what native code wrote meanwhile."""
+    from nbdoctor.symptoms.exceptions import read_exception
+
+    symptoms, origin = read_exception(error, printed)
+    evidence = _evidence("failure", session, symptoms)
+    extremes = bool(evidence.symptom("assert"))
+    evidence.gather.objects = lambda: _objects(session, _whole_stack(error, origin), extremes)
+    evidence.gather.census = lambda: _census(session, error)
+    return rules.decide(evidence)
+
+
+def _whole_stack(error: BaseException, origin: BaseException) -> TracebackType | None:
+    """A traceback ends where its exception was caught. The one raised there supplies the frames further out."""
+    from nbdoctor.live.stack import steps
+
+    stack = origin.__traceback__
+    outer = list(steps(error.__traceback__))
+    frames = [step.tb_frame for step in outer]
+    if stack and stack.tb_frame in frames:
+        for step in reversed(outer[: frames.index(stack.tb_frame)]):
+            stack = TracebackType(stack, step.tb_frame, step.tb_lasti, step.tb_lineno)
+    return stack
+
+
+def output(failure: str, session: Session, command: Command | None = None) -> Report:
+    """A failure that showed only in a cell's output: that of a command, or else of a thread."""
+    from nbdoctor.symptoms.reader import read_text
+
+    return rules.decide(_evidence("failure", session, read_text(failure), command))
+
+
+def text(texts: Iterable[str], here: bool = False) -> Report:
+    from nbdoctor.symptoms.pasted import Clues
+    from nbdoctor.symptoms.reader import Reader, pieces
+
+    reader, clues = Reader(), Clues()
+    for piece in pieces(texts):
+        reader.feed(piece)
+        clues.feed(piece)
+    evidence = _evidence("text", Session(), reader.symptoms())
+    if not here:
+        evidence.gather.machine = clues.machine
+    return rules.decide(evidence)
+
+
+def machine(session: Session, deep: bool = False, muted: Collection[str] = ()) -> Report:
+    """The check-up, without the warnings whose ids are `muted`."""
+    evidence = _evidence("check-up", session, deep=deep)
+    if (trial := evidence.machine.trial) and trial.output:
+        from nbdoctor.symptoms.reader import read_text
+
+        evidence.symptoms = read_text(trial.output)
+    report = rules.decide(evidence)
+    shown = tuple(finding for finding in report.findings if finding.severity == "error" or finding.id not in muted)
+    return summary.check_up(evidence, replace(report, findings=shown))
+
+
+def healthy_cell(session: Session, only: Iterable[str] = (), about_to_set: Mapping[str, str] = {}) -> Report:
+    """Warnings around a cell that has not failed, from all rules or `only` those named."""
+    evidence = _evidence("watch", session, overrides=about_to_set)
+    evidence.gather.objects = lambda: _objects(session, None)
+    return rules.decide(evidence, only=tuple(only))
+
+
+def memory(session: Session, last_error: BaseException | None) -> Report:
+    evidence = _evidence("check-up", session)
+    evidence.gather.census = lambda: _census(session, last_error)
+    return replace(summary.memory(evidence), notes=tuple(evidence.notes))

@@ -1,0 +1,299 @@
+"""Says why a tensor is on the wrong device or in the wrong format, and plans the smallest edit that mends it."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, replace
+
+from nbdoctor.flow import origins
+from nbdoctor.flow.plan import CASTS, Plan, Role
+from nbdoctor.flow.scope import Operand, Scope, Want
+from nbdoctor.live.values import Module, Tensor, Value
+from nbdoctor.source import rewrite
+from nbdoctor.source.syntax import assigned, called, dotted, in_scope, is_move, keyword, names, receiver
+from nbdoctor.source.text import LOOPS, Patch, Source
+from nbdoctor.words import code as quoted
+
+# Factories whose numbers are the same on every device; a random one is moved afterwards, to keep its sequence.
+EXACT_FACTORIES = frozenset({"zeros", "ones", "empty", "full", "arange", "eye", "tensor", "as_tensor"})
+VIEWS = frozenset(
+    "view reshape flatten permute transpose squeeze unsqueeze contiguous float long half expand repeat clone t".split()
+)
+
+
+def converted(value: Value, want: Want) -> Value:
+    if isinstance(value, Tensor):
+        return replace(value, device=want.device or value.device, dtype=want.dtype or value.dtype)
+    return replace(value, members={key: converted(member, want) for key, member in value.members.items()})
+
+
+@dataclass
+class TensorMender:
+    """Mends one operand. It follows the operand back towards where it came from, for as long as that is safe."""
+
+    plan: Plan
+    want: Want
+    other: str
+    role: Role
+    aliases: tuple[str, ...] = ()
+
+    def mend(self, operand: Operand) -> None:
+        scope, node, value = operand.scope, operand.node, operand.value
+        if operand.whole:
+            self.mend(operand.whole)
+        elif node is None or value is None:
+            return
+        elif self.want.host or self.want.device == "cpu":
+            self._at_use(operand)
+        elif isinstance(node, ast.Name):
+            self._variable(operand, node)
+        elif self._as_buffer(operand):
+            return
+        elif base := self._derived_from(scope, node):
+            self.mend(base)
+        else:
+            self._at_use(operand, self._origin(scope.source, node))
+
+    def _blame(self, operand: Operand, why: str = "", name: str = "") -> None:
+        if operand.value:
+            base = operand.node
+            while (called(base) in ("numpy", "detach") or is_move(base)) and receiver(base):
+                base = receiver(base)
+            name = name or scope_path(self.plan, operand, operand.scope.source.segment(base) if base else "")
+            self.plan.blame(name, operand.value, self.role, self.want, self.other, why, self.aliases)
+
+    def _suffix(self, scope: Scope, value: Value | None = None) -> str:
+        if self.want.host:
+            widened = ".float()" if isinstance(value, Tensor) and value.dtype == "bfloat16" else ""
+            return f".detach().cpu(){widened}{'.numpy()' * self.want.as_array}"
+        if self.want.device == "cpu":
+            return ".cpu()"
+        move = f".to({self.plan.device_text(scope, self.want.device)})" if self.want.device else ""
+        return CASTS.get(self.want.dtype, "") + move
+
+    def _brackets(self, scope: Scope, value: Value, text: str) -> tuple[str, str] | None:
+        """What to put around a container so that its tensors move."""
+        if isinstance(value, Tensor) or (value.is_a("BatchEncoding", "BatchFeature") and not self.want.dtype):
+            return None
+        if value.is_a("Data", "PackedSequence") and not self.want.dtype:
+            return None
+        tensors = [item for item in value.items if isinstance(item, Tensor)]
+        item = f"v{self._suffix(scope, next(iter(tensors), None))}"
+        if self.want.dtype:
+            item += ' if hasattr(v, "dtype") and v.is_floating_point() else v'
+        elif len(tensors) < len(value.items) or not tensors:
+            item += ' if hasattr(v, "cpu") else v'
+        if value.is_a("dict", "UserDict"):
+            return f"{{k: {item} for k, v in ", ".items()}"
+        if len(value.members) > len(value.items) and text.isidentifier():  # a named tuple
+            return f"{text}._make({item} for v in ", ")"
+        return (f"tuple({item} for v in ", ")") if value.is_a("tuple") else (f"[{item} for v in ", "]")
+
+    def _moved(self, operand: Operand, name: str) -> str:
+        before, after = self._brackets(operand.scope, operand.value or Value(), name) or ("", self._suffix(operand.scope))
+        return f"{before}{name}{after}"
+
+    def _convert(self, operand: Operand, node: ast.expr, catch_up: str = "") -> list[Patch]:
+        """Patches that make an expression give the wanted value."""
+        scope, source, call = operand.scope, operand.scope.source, node if isinstance(node, ast.Call) else None
+        if brackets := self._brackets(scope, operand.value or Value(), source.segment(node)):
+            return rewrite.surround(source, node, *brackets, catch_up)
+        suffix = self._suffix(scope, operand.value)
+        if call and self.want.device and not self.want.host:
+            if is_move(call) and len(call.args) + len(call.keywords) <= 1 and "torch.float" not in source.segment(call):
+                return [Patch(source, source.end(call.func) - len(called(call)) - 1, source.end(call), suffix, catch_up)]
+            factory = called(call) in EXACT_FACTORIES or keyword(call, "requires_grad") or keyword(call, "device")
+            if factory and dotted(call.func).startswith("torch.") and not self.want.dtype:
+                device = self.plan.device_text(scope, self.want.device)
+                return [rewrite.set_keyword(source, call, "device", device, catch_up)]
+        if called(node) == "detach" and receiver(node):
+            suffix = suffix.removeprefix(".detach()")
+        return rewrite.append(source, node, suffix, catch_up)
+
+    def _at_use(self, operand: Operand, why: str = "") -> None:
+        """Convert a copy where it is used. It changes no variable, so it is safe wherever nothing is written to it."""
+        assert operand.node
+        self._blame(operand, why)
+        source, statement = operand.scope.source, operand.scope.source.statement(operand.node)
+        if _is_written(source, operand.node):
+            self.plan.rebind(operand.scope, statement, operand.text, self._moved(operand, operand.text))
+        else:
+            self.plan.add(*self._convert(operand, operand.node))
+
+    def _variable(self, operand: Operand, use: ast.Name) -> None:
+        scope, name, source = operand.scope, use.id, operand.scope.source
+        if origins.comprehension_variable(source, use):
+            self._at_use(operand)
+            return
+        why, assignment = "", f"{name} = {self._moved(operand, name)}"
+        catch_up = assignment if scope.is_top else ""
+        for place, statement in origins.history(self.plan.code, scope, name, use):
+            if self.want.device and (branch := origins.skipped_condition(place, statement, name, use)):
+                why = origins.explain_condition(scope, place, branch)
+                if place is source and _only_moves(branch) and "cuda" in self.want.device and scope["torch"] and not self.want.dtype:
+                    self._settle(operand, why, [rewrite.replace(source, branch.test, "torch.cuda.is_available()")], catch_up)
+                    return
+            elif self.want.device and origins.is_discarded_move(statement, name) and not self.want.dtype:
+                why = f"{place.where(statement.lineno)} discards the result of {quoted(place.segment(statement))}"
+                patches = rewrite.surround(place, statement, f"{name} = ", "", catch_up)
+                self._settle(operand, f"{why}: moving a tensor returns a new copy", patches, "")
+                return
+            elif origins.binds(statement, name):
+                self._bound_by(operand, use, place, statement, why)
+                return
+        passed = scope.arguments.get(name)
+        if passed and (passed.node or passed.whole) and not self._needs_cpu_copy(scope, name):
+            self.aliases = (*self.aliases, name)
+            self.role = "input"
+            scope.names[name] = converted(operand.value or Value(), self.want)
+            self.mend(replace(passed, value=passed.value or operand.value))
+        else:
+            self._near_use(operand, use, None, why)
+
+    def _bound_by(self, operand: Operand, use: ast.Name, place: Source, statement: ast.stmt, why: str) -> None:
+        scope, source = operand.scope, operand.scope.source
+        if isinstance(statement, ast.For) and source.holds(statement, use):
+            self.role = "input"
+            first = source.outermost(use, statement)
+            for other in self.plan.rebound_before(source):  # share a line with its batch, if nothing uses it in between
+                if other in statement.body and use.id not in names(*statement.body[statement.body.index(other) : statement.body.index(first)]):
+                    first = min(first, other, key=source.start)
+            self._rebind(operand, first, why or f"it comes from {quoted(source.segment(statement.iter))} and is never {self._verb}")
+            return
+        value = assigned(statement, use.id)
+        why = why or (self._origin(place, value) if value else "")
+        loop = source.around(use, LOOPS)
+        is_local = place is source and (not scope.is_top or bool(loop and source.holds(loop, statement)))
+        if not (value and is_local) or self._needs_cpu_copy(scope, use.id):
+            self._near_use(operand, use, statement if place is source else None, why)
+        elif (base := self._derived_from(scope, value)) and not scope.is_top:
+            scope.names[use.id] = converted(operand.value or Value(), self.want)
+            self.mend(base)
+        else:
+            if not is_move(value) and dotted(getattr(value, "func", value)).startswith("torch.") and scope.module:
+                self.role = "tensor"
+            catch_up = f"{use.id} = {self._moved(operand, use.id)}" if scope.is_top else ""
+            self._settle(operand, why, self._convert(operand, value, catch_up), "")
+
+    def _near_use(self, operand: Operand, use: ast.Name, binding: ast.stmt | None, why: str) -> None:
+        """Convert once before a loop that uses the tensor in each round; else convert a copy at the use."""
+        scope, source = operand.scope, operand.scope.source
+        loops = [o for o in source.ancestors(use) if isinstance(o, LOOPS) and not (binding and source.holds(o, binding))]
+        trained = isinstance(operand.value, Tensor) and operand.value.requires_grad
+        own = scope.is_top or use.id in scope.names
+        if own and (_is_written(source, use) or (loops and not trained)):
+            self._rebind(operand, loops[-1] if loops else source.statement(use), why)
+        else:
+            self._at_use(operand, why)
+
+    def _rebind(self, operand: Operand, before: ast.stmt, why: str) -> None:
+        self.plan.rebind(operand.scope, before, operand.text, self._moved(operand, operand.text))
+        self._settle(operand, why, [], "")
+
+    def _settle(self, operand: Operand, why: str, patches: list[Patch], catch_up: str) -> None:
+        """From here on the variable holds the wanted value."""
+        self._blame(operand, why, operand.text)
+        source = operand.scope.source
+        if catch_up and isinstance(branch := source.node_at(patches[0].start, patches[0].end), ast.expr):
+            moves = getattr(source.statement(branch), "body", [])  # of an `if` that will hold from now on
+            patches = [replace(patches[0], catch_up="\n".join(map(source.segment, moves)))]
+        self.plan.add(*patches)
+        operand.scope.names[operand.text] = converted(operand.value or Value(), self.want)
+
+    @property
+    def _verb(self) -> str:
+        return "moved" if self.want.device else "converted"
+
+    def _origin(self, source: Source, value: ast.expr) -> str:
+        where, text = source.where(value.lineno), quoted(source.segment(value))
+        if not self.want.device:
+            numpy = " (NumPy's default format is float64)" if "numpy" in text or "np." in text else ""
+            return f"it comes from {text} in {where}{numpy}"
+        if is_move(value):
+            return f"{where} puts it there, with {text}"
+        function = source.around(value, ast.FunctionDef)
+        owner = source.around(value, ast.ClassDef)
+        if function and owner and isinstance(value, ast.Call):
+            return f"{quoted(f'{owner.name}.{function.name}')} creates it with {text}, and a new tensor starts on the CPU"
+        return f"it comes from {text} in {where}, and is never moved" if isinstance(value, ast.Call) else ""
+
+    def _derived_from(self, scope: Scope, node: ast.expr) -> Operand | None:
+        """The misplaced variable that an expression only reshapes. Outside a module, a slice may be of a whole dataset."""
+        while True:
+            if called(node) in VIEWS and (inner := receiver(node)):
+                node = inner
+            elif isinstance(node, ast.Subscript) and scope.module and isinstance(_lookup(scope, node.value), Tensor):
+                node = node.value
+            elif isinstance(node, ast.BinOp) and isinstance(node.right, ast.Constant):
+                node = node.left
+            else:
+                break
+            value = _lookup(scope, node)
+            if isinstance(value, Tensor) and self.want.device not in ("", value.device) and not self.want.dtype:
+                return Operand(scope, node, value)
+        return None
+
+    def _needs_cpu_copy(self, scope: Scope, name: str) -> bool:
+        """Whether the scope also hands the variable to something that takes only CPU tensors."""
+        calls = (node for node in in_scope(*scope.node.body) if isinstance(node, ast.Call) and name in names(node))
+        return any(called(call) in ("numpy", "pack_padded_sequence") and "cpu" not in ast.unparse(call) for call in calls)
+
+    def _as_buffer(self, operand: Operand) -> bool:
+        """Make a module's plain tensor attribute a buffer, so that it moves with the module."""
+        scope, node, module = operand.scope, operand.node, operand.scope.module
+        if not (module and isinstance(node, ast.Attribute) and dotted(node.value) == "self" and self.want.device):
+            return False
+        if f".{node.attr}" in module.registered or not isinstance(operand.value, Tensor):
+            return False
+        self.role = "part"
+        owner = scope.source.around(node, ast.ClassDef)
+        settings = [s for s in ast.walk(owner or node) if isinstance(s, ast.Assign) and assigned(s, dotted(node))]
+        location = self.plan.locate(module.ident)
+        why = "it is a plain tensor attribute, not a buffer, so moving the model leaves it behind"
+        if len(settings) != 1 or dotted(settings[0].targets[0]) != dotted(node) or operand.value.requires_grad or self.want.dtype:
+            self._at_use(operand, why)
+            return True
+        catch_up = ""
+        if location and location.scope is self.plan.stack[0] and isinstance(location.root, Module):
+            device = self.plan.device_text(location.scope, location.root.devices[0] if location.root.devices else self.want.device)
+            twins = [path for path, part in location.root.walk(location.root_path) if part.kind == module.kind]
+            catch_up = "\n".join(
+                f'{path}.register_buffer("{node.attr}", vars({path}).pop("{node.attr}").to({device}), persistent=False)'
+                for path in twins
+            )
+        setting, source = settings[0], scope.source
+        opening = Patch(source, source.start(setting), source.start(setting.value), f'self.register_buffer("{node.attr}", ', catch_up)
+        if source.end(setting) != source.end(setting.value):  # brackets around the value
+            self._at_use(operand, why)
+            return True
+        self._blame(operand, why)
+        self.plan.add(opening, *rewrite.surround(source, setting, "", ", persistent=False)", catch_up))
+        self.plan.placed[operand.value.ident] = self.want.device
+        return True
+
+
+def scope_path(plan: Plan, operand: Operand, text: str) -> str:
+    """`model.head.scale` for `self.scale`."""
+    if text.startswith("self.") and (owner := plan.name_of(operand.scope.names.get("self"))):
+        return owner + text.removeprefix("self")
+    return text
+
+
+def _lookup(scope: Scope, node: ast.expr) -> Value | None:
+    if isinstance(node, ast.Attribute) and (owner := _lookup(scope, node.value)):
+        return owner.members.get(f".{node.attr}")
+    return scope[node.id] if isinstance(node, ast.Name) else None
+
+
+def _is_written(source: Source, node: ast.expr) -> bool:
+    """Whether the expression is the target of `+=`, of `[...] =` or of an in-place method: a copy would lose the write."""
+    parent = source.parents[node]
+    in_place = isinstance(parent, ast.Attribute) and parent.attr.endswith("_")
+    stored = isinstance(parent, ast.Subscript) and parent.value is node and isinstance(parent.ctx, ast.Store)
+    return in_place or stored or isinstance(getattr(node, "ctx", None), ast.Store)
+
+
+def _only_moves(branch: ast.If) -> bool:
+    values = [getattr(statement, "value", None) if isinstance(statement, ast.Assign) else None for statement in branch.body]
+    moves = [move for value in values for move in (value.elts if isinstance(value, ast.Tuple) else [value])]
+    return not branch.orelse and all(map(is_move, moves))

@@ -1,0 +1,98 @@
+"""Reads objects without running any of their code."""
+
+import os
+import sys
+import sysconfig
+import types
+from collections import deque
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache
+from itertools import islice
+from keyword import iskeyword
+from typing import Any
+
+NOT_USER_FOLDERS = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__)) + os.sep)  # noqa: PTH120
+_TYPE = type.__dict__
+
+
+def loaded_torch() -> Any:
+    """The real torch, if the user has imported it."""
+    torch = sys.modules.get("torch")
+    return torch if type(torch) is types.ModuleType and {"_C", "Tensor", "nn", "optim"} <= vars(torch).keys() else None
+
+
+def plain_tensors() -> AbstractContextManager[Any]:
+    """Within it, reading a tensor's attributes calls no subclass's `__torch_function__`."""
+    torch = loaded_torch()
+    return torch._C.DisableTorchFunction() if torch else nullcontext()  # type: ignore[no-any-return]
+
+
+@cache
+def is_user_file(filename: str) -> bool:
+    if filename.startswith("<"):
+        return filename.startswith(("<ipython-input", "<timed"))
+    return "-packages" not in filename and not filename.startswith(NOT_USER_FOLDERS)
+
+
+def bases(cls: type) -> tuple[type, ...]:
+    return _TYPE["__mro__"].__get__(cls)  # type: ignore[no-any-return]
+
+
+def class_name(cls: type) -> str:
+    return str(_TYPE["__name__"].__get__(cls))
+
+
+def class_module(cls: type) -> str:
+    with suppress(AttributeError):
+        if type(name := _TYPE["__module__"].__get__(cls)) is str:
+            return name
+    return ""
+
+
+def class_dict(cls: type) -> dict[str, Any]:
+    return _TYPE["__dict__"].__get__(cls)  # type: ignore[no-any-return]
+
+
+def is_a(thing: object, cls: type) -> bool:
+    """`isinstance` would ask the object for its `__class__`."""
+    return type.__subclasscheck__(cls, type(thing))
+
+
+def attributes(thing: object) -> dict[str, Any]:
+    """The instance's own dictionary, or else its slots."""
+    slots = {}
+    for cls in bases(type(thing)):
+        own = class_dict(cls)
+        if type(descriptor := own.get("__dict__")) in (types.GetSetDescriptorType, types.MemberDescriptorType):
+            found = descriptor.__get__(thing)  # type: ignore[union-attr]
+            return found if type(found) is dict else {}
+        for name, slot in own.items() if "__slots__" in own else ():
+            if type(slot) is types.MemberDescriptorType:
+                with suppress(AttributeError):
+                    slots[name] = slot.__get__(thing)
+    return slots
+
+
+def is_name(text: object) -> bool:
+    return type(text) is str and text.isidentifier() and not iskeyword(text)
+
+
+def entries(thing: Any, most: int) -> Iterator[tuple[str, Any]]:
+    """The first entries of a built-in container, each with the text that reaches it."""
+    if is_a(thing, dict):
+        for key, value in list(islice(dict.items(thing), most)):
+            yield f"[{key!r}]" if type(key) is int or (type(key) is str and len(key) < 60) else "", value
+    for cls in (list, tuple, deque):
+        if is_a(thing, cls):
+            yield from ((f"[{index}]", value) for index, value in enumerate(list(islice(cls.__iter__(thing), most))))
+
+
+def module_key(module: object, name: str) -> str:
+    """The text that reaches a module's child or tensor."""
+    if is_name(name):
+        return f".{name}"
+    indexed = {"Sequential", "ModuleList", "ParameterList"} & {class_name(cls) for cls in bases(type(module))}
+    if name.isdigit() and indexed:
+        return f"[{name}]"
+    return f"[{name!r}]" if class_name(type(module)).endswith("Dict") else f"._modules[{name!r}]"

@@ -1,0 +1,34 @@
+"""This machine, as a `Machine`. The only package that touches the system; it never imports torch or starts CUDA."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+
+from nbdoctor.faults import contained
+from nbdoctor.probes import driver, host, software
+from nbdoctor.probes.machine import VARIABLES, Machine
+
+
+def probe(
+    notes: list[str], *, overrides: Mapping[str, str] = {}, python: str = "", vscode: bool = False, deep: bool = False
+) -> Machine:
+    """Gather fresh facts, as seen with `overrides` in the environment and by `python` (this one, if empty)."""
+    environ = {**os.environ, **overrides}
+    env = {name: environ[name] for name in VARIABLES if name in environ}
+    machine = Machine(live=True, system=platform.system(), env=env)
+    with contained("driver probe", notes), driver.Probe() as child:  # it works while the files are read
+        with contained("host probe", notes):
+            machine = replace(machine, host=host.recognise(environ, vscode), hardware=host.hardware(environ))
+        with contained("software probe", notes):
+            machine = replace(machine, software=software.read(python, environ))
+        machine = replace(machine, driver=child.result())
+    if deep and machine.torch:
+        with contained("deep probe", notes):
+            from nbdoctor.probes.trial import run_trial
+
+            machine = replace(machine, trial=run_trial(python or sys.executable, environ))
+    return machine

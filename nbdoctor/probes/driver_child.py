@@ -1,0 +1,72 @@
+"""The child of `driver.Probe`. It prints each fact as a line of JSON, so that a hang loses only those after it."""
+
+import ctypes
+import json
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+
+def say(**facts: object) -> None:
+    print(json.dumps(facts), flush=True)
+
+
+def describe_gpu(index: int) -> dict[str, object]:
+    try:
+        gpu = nvml.nvmlDeviceGetHandleByIndex(index)
+    except nvml.NVMLError as error:
+        return {"error": error.value}
+    questions: dict[str, Callable[[], object]] = {
+        "name": lambda: nvml.nvmlDeviceGetName(gpu),
+        "uuid": lambda: nvml.nvmlDeviceGetUUID(gpu),
+        "capability": lambda: int("{}{}".format(*nvml.nvmlDeviceGetCudaComputeCapability(gpu))),
+        "total": lambda: nvml.nvmlDeviceGetMemoryInfo(gpu).total or None,
+        # The second version leaves out what the driver reserves for itself.
+        "used": lambda: nvml.nvmlDeviceGetMemoryInfo(gpu, nvml.nvmlMemory_v2).used,
+        "compute_mode": lambda: nvml.nvmlDeviceGetComputeMode(gpu),
+        "mig": lambda: bool(nvml.nvmlDeviceGetMigMode(gpu)[0]),
+        "processes": lambda: [(p.pid, p.usedGpuMemory) for p in nvml.nvmlDeviceGetComputeRunningProcesses(gpu)],
+    }
+    facts = {}
+    for name, ask in questions.items():
+        try:
+            facts[name] = ask()
+        except nvml.NVMLError as error:
+            if error.value in (nvml.NVML_ERROR_GPU_IS_LOST, nvml.NVML_ERROR_RESET_REQUIRED):
+                facts["error"] = error.value
+    return facts
+
+
+def ask_nvml() -> None:
+    try:
+        nvml.nvmlInit()
+        say(nvml=0, version=nvml.nvmlSystemGetDriverVersion())
+        say(gpus=[describe_gpu(index) for index in range(nvml.nvmlDeviceGetCount())])
+    except nvml.NVMLError as error:
+        say(nvml=error.value)
+
+
+def ask_cuda() -> None:
+    """Start CUDA without a context, which takes no GPU memory."""
+    with suppress(OSError, AttributeError):
+        cuda, number = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"), ctypes.c_int()
+        cuda.cuDriverGetVersion(ctypes.byref(number))
+        say(cuda=number.value)
+        error = cuda.cuInit(0)
+        cuda.cuDeviceGetCount(ctypes.byref(number))
+        say(start_error=error, count=0 if error else number.value)
+
+
+if __name__ == "__main__":
+    sys.path += sys.argv[1:]
+    try:
+        import pynvml as nvml
+    except ImportError:
+        nvml = None
+    say(started=True)
+    start = time.perf_counter()
+    if nvml:
+        ask_nvml()
+    ask_cuda()
+    say(seconds=time.perf_counter() - start)

@@ -1,0 +1,16 @@
+"""What the renderers share."""
+
+import difflib
+from collections.abc import Iterator
+
+from nbdoctor.report import Edit
+
+RISKS = {"safe": "", "changes-results": "changes results", "costly": "costly"}
+NEXT_STEPS = {"done": "finishes the failed cell's work", "rerun": "then run the failed cell again", "restart": "then restart"}
+MARKS = {"error": "✖", "warning": "▲", "info": "●", "ok": "✔", "broken": "✖", "unknown": "○"}
+
+
+def diff(edit: Edit) -> Iterator[tuple[str, str]]:
+    """Each changed line of an edit and its neighbours, with `-`, `+` or a blank."""
+    lines = difflib.unified_diff(edit.old.split("\n"), edit.new.split("\n"), n=1, lineterm="")
+    return ((line[0], line[1:]) for index, line in enumerate(lines) if index > 1 and not line.startswith("@@"))

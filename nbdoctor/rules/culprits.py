@@ -1,0 +1,89 @@
+"""Words what `flow` found as a finding with its fix. The placement and precision rules share it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from nbdoctor.evidence import Evidence
+from nbdoctor.report import Finding
+from nbdoctor.rules.advice import advise, said
+from nbdoctor.symptoms import Symptom
+from nbdoctor.words import code, listing, place
+
+if TYPE_CHECKING:
+    from nbdoctor.flow.interpreter import Goal
+    from nbdoctor.flow.plan import Culprit, Plan
+    from nbdoctor.live.values import Module
+
+
+@dataclass(frozen=True)
+class Clash:
+    """The operands that caused the failure, and those that would fail next."""
+
+    plan: Plan
+    first: Culprit
+    layer: Module | None
+
+    def finding(self, evidence: Evidence, title: str, explanation: str, fix: str, steps: Sequence[str] = ()) -> Finding:
+        from nbdoctor.source.cure import cure
+
+        top = evidence.sites[0].source
+        stale = [statement for source, statement in self.plan.run_again if source is top and not source.around(statement, ast.FunctionDef)]
+        cured = cure(fix, evidence.code, evidence.sites, self.plan.patches, steps=steps, restart_at=min(stale, key=top.start, default=None))
+        seen = self.first.now and self.first.value.ident > 0
+        return Finding(title, explanation, self._facts(), (cured,), "certain" if seen else "likely")
+
+    def _facts(self) -> tuple[str, ...]:
+        from nbdoctor.flow.mend_modules import describe_parameter
+        from nbdoctor.live.values import Module, Tensor
+
+        first, facts = self.first, []
+        aliases = [alias for alias in first.aliases if alias != first.name]
+        name = code(first.name) + (f" (passed as {listing(map(code, aliases))})" if aliases else "")
+        if isinstance(first.value, Tensor):
+            facts.append(f"{name}: {first.value}")
+        elif isinstance(first.value, Module):
+            facts.append(describe_parameter(self.plan, first.value))
+        else:
+            facts += [f"{code(first.name + key)}: {item}" for key, item in first.value.members.items() if isinstance(item, Tensor)][:2]
+        if self.layer:
+            facts.append(describe_parameter(self.plan, self.layer))
+        facts.append(first.why)
+        others = [culprit for culprit in self.plan.culprits if culprit is not first]
+        for verb, group in (("also clash", [c for c in others if c.now]), ("would fail next", [c for c in others if not c.now])):
+            if group:
+                facts.append(f"{listing(code(c.name) for c in group)} {verb.replace('clash', 'clashes') if len(group) == 1 else verb}")
+        return tuple(filter(None, facts))
+
+
+def find_clash(evidence: Evidence, goal: Goal) -> Clash | None:
+    return evidence.once(goal, lambda: _find(evidence, goal)) if evidence.sites else None
+
+
+def _find(evidence: Evidence, goal: Goal) -> Clash | None:
+    interpreter = evidence.interpreter(goal)
+    interpreter.replicas = bool(evidence.symptom("in-replica"))
+    plan = interpreter.from_failure()
+    first = next((culprit for culprit in plan.culprits if culprit.now), None)
+    if not first and goal == "dtype":  # a loss takes float64 targets, and only `backward` objects
+        interpreter, site = evidence.interpreter(goal), evidence.sites[-1]
+        block = site.source.block(site.statement)
+        plan = interpreter.from_start(interpreter.plan.stack[-1], block[max(block.index(site.statement) - 3, 0) :])
+        first = next((culprit for culprit in plan.culprits if culprit.want.dtype), None)
+    return Clash(plan, first, interpreter.clashing_layer) if first and plan.patches else None
+
+
+def where_they_are(culprit: Culprit) -> str:
+    other = code(culprit.other) if culprit.other not in ("", "its input") else culprit.other or "the other operand"
+    return f"{code(culprit.name)} is on {place(culprit.device)}, but {other} is on {place(culprit.want.device)}"
+
+
+def ungrounded(evidence: Evidence, symptom: Symptom, title: str, explanation: str, fix: str, *steps: str) -> Finding:
+    """The general advice, where the culprit was not found or the frames are not at hand."""
+    facts = said(symptom)
+    if evidence.gather.objects:
+        facts += ("nbdoctor looked at the failed frames, but could not tell which variable is at fault",)
+    return Finding(title, explanation, facts, advise(fix, *steps))

@@ -1,0 +1,35 @@
+"""The GPU is full. The card shows who holds its memory, and tells the cases apart.
+
+| Case | Fix |
+| --- | --- |
+| Another process holds it | Close it, or use another GPU. nbdoctor never kills a process. |
+| An earlier traceback, a saved exception or the output history pins old tensors | Let go of them |
+| A list or a running total keeps every step's graph or output | `no_grad`, `.detach()` or `.cpu()` |
+| A model that is no longer used is still on the GPU | Move it to the CPU, which keeps it |
+| Fragmentation, if the numbers show it | `expandable_segments:True` |
+| Inference without `no_grad` | `no_grad` |
+| Too large a batch | Accumulate gradients over parts of it; else a smaller batch |
+| A model or tensor that can never fit | Half precision, quantisation or a larger GPU |
+"""
+
+from collections.abc import Iterator
+
+from nbdoctor.evidence import Evidence
+from nbdoctor.report import Finding
+from nbdoctor.rules.execution.out_of_memory import by_numbers
+from nbdoctor.rules.execution.out_of_memory.shortage import Shortage
+
+OUTRANKS = ("cublas-cudnn-failure",)
+
+
+def diagnose(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.symptom("out-of-memory"):
+        return
+    cases = [by_numbers.other_process, by_numbers.fragmentation, by_numbers.never_fits]
+    if evidence.sites and evidence.census.allocated:
+        from nbdoctor.rules.execution.out_of_memory import batch, graphs, leftovers
+
+        cases[1:1] = [leftovers.earlier_traceback, graphs.leak, leftovers.unused]
+        cases[-1:-1] = [graphs.inference, batch.too_large]
+    shortage = Shortage.of(evidence)
+    yield next(filter(None, (case(evidence, shortage) for case in cases)), None) or by_numbers.general(evidence, shortage)

@@ -1,0 +1,78 @@
+"""A compiled companion (torchvision, torchaudio, xformers, flash-attn, bitsandbytes, Triton, vLLM) was built for another torch.
+
+The pairing is read from each package's own metadata and build tag: since torch 2.11 the version numbers no longer move
+in step.
+
+**Fix:** reinstall the companion for the torch that is there, leaving torch alone.
+"""
+
+import re
+from collections.abc import Iterator
+
+from nbdoctor.evidence import Evidence
+from nbdoctor.probes.machine import Build, Package, Software
+from nbdoctor.report import Finding, Fix
+from nbdoctor.rules import wheels
+from nbdoctor.rules.advice import advise, said
+from nbdoctor.rules.requirements import unmet
+from nbdoctor.rules.summary import build_name
+
+COMPANIONS = ("torchvision", "torchaudio", "xformers", "flash-attn", "bitsandbytes", "vllm", "torch-xla")
+OUTRANKS = ("op-unsupported-on-device",)
+RANK = -1
+
+
+def diagnose(evidence: Evidence) -> Iterator[Finding]:
+    symptom = evidence.symptom("companion")
+    if not (symptom or evidence.surveying or evidence.symptom("library")):
+        return
+    software = evidence.machine.software
+    misfits = list(_misfits(software, software.torch)) if software.torch else []
+    for name, reason in misfits:
+        yield Finding(
+            f"{name} was built for another torch",
+            "Its compiled code works only with the torch and CUDA that it was built against.",
+            (f"{name} {software.packages[name].version} {reason}", f"installed: {build_name(evidence.machine)}", *said(symptom)),
+            (_reinstall(evidence, name),),
+            "certain" if evidence.surveying else "likely",
+            "warning" if evidence.surveying else "error",
+        )
+    if symptom and not misfits:
+        name = symptom["package"].lower() or "a compiled extension"
+        steps = f"Reinstall {name} for the installed torch and CUDA version. One that is compiled here needs `--no-build-isolation --no-cache-dir`."
+        yield Finding(f"The build of {name} does not match torch", "Its compiled code expects another torch or CUDA version.", said(symptom), advise("Reinstall it", steps))
+
+
+def _misfits(software: Software, torch: Build) -> Iterator[tuple[str, str]]:
+    for name in COMPANIONS:
+        if (package := software.packages.get(name)) and (reason := _misfit(package, torch, software)):
+            yield name, reason
+    for name, pin in unmet(software, "torch", "triton"):
+        if name in software.packages:
+            yield name, f"is installed, but torch requires {pin}"
+
+
+def _misfit(package: Package, torch: Build, software: Software) -> str:
+    for _, pin in unmet(software, package, "torch"):
+        return f"requires {pin}"
+    if (built := re.search(r"torch(\d+\.\d+)", package.version)) and built[1] != wheels.release_of(torch.version):
+        return f"was compiled against torch {built[1]}"
+    family = wheels.variant_of(torch)[:4]  # cu12, or cpu
+    if not torch.other and package.build and package.build[:4] != family:
+        return f"is a {package.build} build"
+    if torch.cuda and package.binaries and not any(binary.startswith(family) for binary in package.binaries):
+        return f"has no binary for CUDA {torch.cuda}"
+    return ""
+
+
+def _reinstall(evidence: Evidence, name: str) -> Fix:
+    software, title = evidence.machine.software, f"Reinstall {name} for this torch"
+    assert software.torch
+    index = ["--index-url", wheels.INDEX + wheels.variant_of(software.torch)]
+    hold = f"torch=={software.torch.version.partition('+')[0]}"
+    if name in wheels.COMPANIONS:
+        return wheels.install(evidence, title, ["--force-reinstall", "--no-deps", *wheels.companion_pins(software.torch.version, [name]), *index])
+    if name == "flash-attn":
+        return wheels.install(evidence, title, ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir", name])
+    # With torch held, the installer picks the release that goes with it.
+    return wheels.install(evidence, title, ["--upgrade", name, hold, *(index if name == "xformers" else [])])

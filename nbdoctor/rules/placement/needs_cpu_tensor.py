@@ -1,0 +1,46 @@
+"""Something that works only on CPU tensors was given a GPU one: packed lengths, pinned memory, or an RNG state.
+
+**Fix:** pass a CPU copy; for batches that are already on the GPU, turn `pin_memory` off.
+"""
+
+from collections.abc import Iterator
+
+from nbdoctor.evidence import Evidence
+from nbdoctor.report import Finding
+from nbdoctor.rules.culprits import find_clash, ungrounded
+from nbdoctor.words import code
+
+ADVICE = {
+    "lengths": ("Packed lengths must stay on the CPU", "Pass `lengths.cpu()`."),
+    "pin": ("Batches that are already on the GPU cannot be pinned", "Give the DataLoader `pin_memory=False`, or keep the Dataset on the CPU."),
+    "state": ("An RNG state must be on the CPU", 'Pass `state.cpu()`, or load the checkpoint with `map_location="cpu"`.'),
+    "constructor": ("`torch.Tensor(...)` makes only CPU tensors", "Use `torch.tensor(data, device=device)`."),
+}  # fmt: skip
+
+
+def diagnose(evidence: Evidence) -> Iterator[Finding]:
+    if not (symptom := evidence.symptom("needs-cpu")):
+        return
+    title, step = ADVICE.get(symptom["what"], ("This argument must be a CPU tensor", "Pass it with `.cpu()`."))
+    explanation = "This part of torch works on the CPU's memory, wherever the rest runs."
+    if symptom["what"] == "pin" and (found := list(_pinning(evidence))):
+        yield found[0]
+    elif (clash := find_clash(evidence, "device")) and clash.first.want.device == "cpu":
+        first = clash.first
+        yield clash.finding(evidence, f"{code(first.name)} is on {first.device}, but {code(first.other)} needs it on the CPU", explanation, "Pass a CPU copy")
+    else:
+        yield ungrounded(evidence, symptom, title, explanation, "Keep it on the CPU", step)
+
+
+def _pinning(evidence: Evidence) -> Iterator[Finding]:
+    from nbdoctor.rules.loaders import loaders, reconfigure
+
+    for loader in loaders(evidence):
+        if loader.setting("pin_memory") and (fixes := reconfigure(evidence, loader, "Turn pinning off", {"pin_memory": False})):
+            yield Finding(
+                f"{code(loader.name)} pins batches that are already on the GPU",
+                "Pinning speeds up the copy from the CPU to the GPU, and these batches need no copy.",
+                ("it has `pin_memory=True`, and its dataset gives GPU tensors",),
+                fixes,
+                "certain",
+            )

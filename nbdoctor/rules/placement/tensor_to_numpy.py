@@ -1,0 +1,25 @@
+"""A GPU tensor was handed to NumPy, or to a library built on it such as scikit-learn, matplotlib or pandas.
+
+**Fix:** hand over a CPU copy, with `.detach().cpu()`. The tensor itself stays on the GPU.
+"""
+
+from collections.abc import Iterator
+
+from nbdoctor.evidence import Evidence
+from nbdoctor.report import Finding
+from nbdoctor.rules.culprits import find_clash, ungrounded
+from nbdoctor.words import code
+
+EXPLANATION = "NumPy, and the libraries built on it, can read only the CPU's memory."
+FIX = "Hand over a CPU copy"
+
+
+def diagnose(evidence: Evidence) -> Iterator[Finding]:
+    if not (symptom := evidence.symptom("to-numpy")):
+        return
+    if clash := find_clash(evidence, "host"):
+        holds = "holds tensors" if clash.first.value.is_container else "is"
+        yield clash.finding(evidence, f"{code(clash.first.name)} {holds} on the GPU, where {code(clash.first.other)} cannot read", EXPLANATION, FIX)
+    else:
+        step = "Call `.get()` on the array." if symptom["library"] else "Use `tensor.detach().cpu().numpy()`. Collect single numbers with `.item()`."
+        yield ungrounded(evidence, symptom, "A GPU tensor was handed to NumPy", EXPLANATION, FIX, step)

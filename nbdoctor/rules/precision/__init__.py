@@ -1,0 +1,3 @@
+"""Precision: the number formats do not go together, or not with this device."""
+
+SYMPTOMS = ("dtype", "precision", "amp", "operator")

@@ -1,0 +1,52 @@
+"""The GPU is there but cannot be used: the driver is wedged or hung, the GPU is lost, or another process owns it.
+
+Error 999 is typical after a suspend. torch's message for it blames `CUDA_VISIBLE_DEVICES`, often wrongly.
+
+**Fix:** reset the machine in that host's way, or wait for the process that owns the GPU.
+"""
+
+from collections.abc import Iterator
+
+from nbdoctor.evidence import Evidence
+from nbdoctor.probes.machine import Machine
+from nbdoctor.report import Finding
+from nbdoctor.rules.advice import advise, reset_machine, said
+
+OUTRANKS = ("device-index-out-of-range", "amp-model-on-cpu")
+EXPLAINED_ELSEWHERE = (None, 0, 34, 35, 100, 803, 804)
+PROHIBITED, EXCLUSIVE = 2, 3
+BUSY = ("Wait for the GPU", "Close the other kernel or program, or ask the administrator to set the default compute mode.")
+FABRIC = ("Start Fabric Manager", "On the host, run `sudo systemctl start nvidia-fabricmanager`. Its version must match the driver's.")
+
+
+def diagnose(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.doubts_machine:
+        if fault := _fault(evidence.machine, failed=not evidence.surveying):
+            fact, why = fault
+            yield _finding(evidence, (fact,), why, certain=evidence.machine.driver.state != "hung")
+    elif symptom := evidence.symptom("gpu-lost", "nvml-unknown"):
+        yield _finding(evidence, said(symptom), symptom["why"], certain=False)
+
+
+def _fault(machine: Machine, failed: bool) -> tuple[str, str] | None:
+    driver = machine.driver
+    if driver.state in ("hung", "failing") or (driver.state == "cut off" and not machine.host.container):
+        return driver.reason, ""
+    for index, gpu in enumerate(machine.gpus):
+        if gpu.error and driver.start_error != 0:
+            return f"GPU {index} does not answer (NVML error {gpu.error})", ""
+    for gpu in machine.visible[:1]:
+        if gpu.compute_mode == PROHIBITED or (failed and gpu.compute_mode == EXCLUSIVE and gpu.processes):
+            return f"the {gpu.name} is in {'prohibited' if gpu.compute_mode == PROHIBITED else 'exclusive'} compute mode", "busy"
+    if driver.start_error not in EXPLAINED_ELSEWHERE:
+        return f"CUDA fails with error {driver.start_error} in a new process too, with no mask set", "fabric" * (driver.start_error == 802)
+    return None
+
+
+def _finding(evidence: Evidence, facts: tuple[str, ...], why: str, certain: bool) -> Finding:
+    machine = evidence.machine
+    fixes = advise(*BUSY) if why == "busy" else advise(*FABRIC) if why == "fabric" and not machine.host.managed else (reset_machine(machine),)
+    if why == "busy":
+        return Finding("The GPU is taken", "It admits one process at a time, or none.", facts, fixes, "certain" if certain else "likely")
+    explanation = "The fault is in the driver or the hardware, below Python: neither the code nor torch is to blame."
+    return Finding("The GPU does not respond", explanation, facts, fixes, "certain" if certain else "likely")

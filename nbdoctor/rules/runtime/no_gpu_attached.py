@@ -1,0 +1,68 @@
+"""The runtime has no NVIDIA GPU, whatever its label or the notebook's metadata says.
+
+Hosted runtimes start without one, or fall back to the CPU when a quota is used up. Their CPU images carry a CPU-only
+torch, so "Torch not compiled with CUDA" there is no reason to reinstall.
+
+**Fix:** that host's way of attaching a GPU, or the failed cell rewritten to run on the CPU.
+"""
+
+from collections.abc import Iterator
+
+from nbdoctor.evidence import Evidence
+from nbdoctor.probes.machine import MASK
+from nbdoctor.report import Finding
+from nbdoctor.rules.advice import UNDECIDED, advise, attach_gpu, said
+from nbdoctor.rules.summary import build_name, other_accelerator
+
+OUTRANKS = ("amp-model-on-cpu",)
+RANK = -1
+
+
+def diagnose(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.doubts_machine:
+        yield from _from_machine(evidence)
+    elif evidence.symptom("no-device", "no-gpu", "fell-back", "no-driver", "no-cuda-build", "insufficient-driver"):
+        yield from _from_text(evidence)
+
+
+def _from_machine(evidence: Evidence) -> Iterator[Finding]:
+    machine, host = evidence.machine, evidence.machine.host
+    if not machine.lacks_gpu or machine.needs_driver or (machine.torch and machine.torch.other and other_accelerator(machine)):
+        return
+    promised = [name for name in ("RUNPOD_GPU_COUNT", "SLURM_GPUS_ON_NODE") if machine.env.get(name, "0") != "0"]
+    expected = not other_accelerator(machine) and (host.gpu_menu or promised or evidence.requested == "GPU")
+    if evidence.surveying and not expected:
+        return
+    facts = [machine.driver.reason or "the NVIDIA driver lists no GPU", *(f"{name} promises one" for name in promised)]
+    if evidence.requested == "GPU":
+        facts.append("the notebook's metadata asks for a GPU, but that is only its author's saved wish")
+    if machine.torch and machine.torch.cpu_only and host.gpu_menu:
+        facts.append(f"{build_name(machine)}, is what {host.name}'s CPU image ships; its GPU image has the CUDA build")
+    explanation = "CUDA code cannot run here, and no change to torch would help."
+    if host.id == "binder":
+        explanation = "Binder offers only CPUs, so CUDA code cannot run here."
+    fixes = attach_gpu(evidence)
+    if not evidence.surveying:
+        from nbdoctor.rules.without_gpu import run_without_gpu
+
+        portable = 'Choose the device with `"cuda" if torch.cuda.is_available() else "cpu"`.'
+        fixes += run_without_gpu(evidence) or advise("Run it on the CPU", portable)
+    unseen_card = host.id in ("Windows", "wsl") and machine.driver.state == "absent"
+    yield Finding(
+        f"This {host.name} {'runtime' if host.managed else 'system'} has no {'NVIDIA ' * (not host.managed)}GPU",
+        explanation,
+        (*facts, *said(next(iter(evidence.symptoms), None))),
+        fixes,
+        "likely" if unseen_card else "certain",
+        "warning" if evidence.surveying else "error",
+    )
+
+
+def _from_text(evidence: Evidence) -> Iterator[Finding]:
+    machine, symptom = evidence.machine, evidence.symptom("no-device", "no-gpu", "fell-back", "no-driver", "no-cuda-build", "insufficient-driver")
+    if machine.gpus or machine.driver.version or not symptom:
+        return
+    hosted = machine.host.gpu_menu or machine.lacks_gpu
+    favoured = (hosted or symptom.kind in ("no-gpu", "fell-back")) and MASK not in machine.env
+    facts = (*said(symptom), *([f"the text comes from {machine.host.name}"] if machine.host.id else []))
+    yield Finding("The runtime may have no GPU", UNDECIDED, facts, attach_gpu(evidence), "likely" if favoured else "possible")

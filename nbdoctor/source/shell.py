@@ -1,0 +1,94 @@
+"""Shell commands in cells: what they run, and with which variables."""
+
+from __future__ import annotations
+
+import ast
+import re
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from nbdoctor.source.syntax import called, dotted, keyword, string
+from nbdoctor.source.text import Source
+
+SHELL_MAGICS = ("%%bash", "%%sh", "%%script", "%%shell", "%%system")
+# Their output is a file's or the shell's own words, which may quote errors.
+QUOTERS = frozenset(
+    "cat head tail less more grep egrep rg sed awk echo printf tee ls cd curl wget git diff find sort uniq wc type tr"
+    " bat cut jq export set source . mkdir cp mv rm true sleep pwd zcat xargs strings nl tac man dmesg journalctl".split()
+)
+WRAPPERS = frozenset({"env", "time", "nohup", "sudo", "exec", "stdbuf"})
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Command:
+    """The last program that a command line runs, and the variables set for it."""
+
+    words: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    as_typed: str = ""  # before IPython put variables into it; those may be secret
+
+    @property
+    def program(self) -> str:
+        return PurePath(self.words[0]).name.removesuffix(".exe") if self.words else ""
+
+    @property
+    def is_python(self) -> bool:
+        return bool(re.fullmatch(r"python[\d.]*", self.program))
+
+
+def parse_command(text: str, as_typed: str = "") -> Command:
+    exported: dict[str, str] = {}
+    command = Command(as_typed=as_typed or text)
+    for words in _simple_commands(text):
+        local = exported if words[0] == "export" else dict(exported)
+        while words and (words[0] in (*WRAPPERS, "export") or ASSIGNMENT.fullmatch(words[0])):
+            if assignment := ASSIGNMENT.fullmatch(words.pop(0)):
+                local[assignment[1]] = assignment[2]
+        if words and PurePath(words[0]).name not in QUOTERS:
+            command = Command(tuple(words), local, command.as_typed)
+    return command
+
+
+def launched_by(cell: Source) -> Command | None:
+    """The last program that a shell cell, or a call of `subprocess` or `os.system`, starts."""
+    if cell.header.startswith(SHELL_MAGICS):
+        return parse_command("\n".join(line for _, line in shell_lines(cell)), cell.text)
+    for call in reversed(cell.nodes(ast.Call)):
+        if call.args and (dotted(call.func).startswith(("subprocess.", "os.system", "os.popen")) or called(call) == "Popen"):
+            parts = getattr(call.args[0], "elts", None)
+            words = [sys.executable if dotted(part) == "sys.executable" else string(part) or "?" for part in parts or ()]
+            command = parse_command(shlex.join(words) if parts else string(call.args[0]) or "?")
+            env = keyword(call, "env")
+            given = re.findall(r"""(\w+)['"]?\s*[:=]\s*['"]([^'"]*)""", cell.segment(env.value)) if env else []
+            return Command(command.words, {**dict(given), **command.env})
+    return None
+
+
+def _simple_commands(text: str) -> Iterator[list[str]]:
+    for line in text.replace("\\\n", " ").split("\n"):
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=";|&()")
+        lexer.whitespace_split, lexer.escape = True, ""
+        words: list[str] = []
+        try:
+            for word in [*lexer, ";"]:
+                if word.strip(";|&()") or not word or (word == "&" and words and words[-1].endswith(">")):
+                    words.append(word)
+                elif words:
+                    yield words
+                    words = []
+        except ValueError:  # an open quotation
+            yield line.split() or [""]
+
+
+def shell_lines(source: Source) -> Iterator[tuple[int, str]]:
+    """The line number and text of each `!command`, `%pip` line, and line of a shell cell."""
+    whole = source.header.startswith(SHELL_MAGICS)
+    for number, line in enumerate(source.lines, 1):
+        if whole and line.strip() != source.header:
+            yield number, line
+        elif match := re.match(r"\s*(?:!+|%(?=pip|conda|uv|mamba))(?!=)(.*)", line):
+            yield number, match[1]

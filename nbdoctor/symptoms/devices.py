@@ -1,0 +1,59 @@
+"""Reads the devices and number formats out of torch's many ways of saying that two tensors disagree."""
+
+import re
+from dataclasses import replace
+
+from nbdoctor.symptoms import Symptom
+
+FORMATS = {"bfloat16": "bfloat16|bf16", "float16": "half|float16|f16", "float64": "double|float64", "float32": "float|f32"}
+SIDES = ("input", "weight", "first", "other")
+# Arguments that hold a layer's input, and those that hold its parameters.
+INPUT_ARGUMENTS = ("index", "indices", "mat1", "input")
+WEIGHT_ARGUMENTS = ("weight", "bias", "mat2")
+
+
+def number_format(word: str) -> str:
+    return next((name for name, pattern in FORMATS.items() if re.search(pattern, word.lower())), "")
+
+
+def device(word: str) -> str:
+    """`cuda` for torch.cuda.FloatTensor, `cpu` for torch.FloatTensor, `cuda:1` for a bare 1."""
+    if word.isdigit():
+        return f"cuda:{word}"
+    if named := re.search(r"(cuda|mps|xpu|xla|meta|cpu)(:\d+)?", word.lower()):
+        return named[0]
+    return "cpu" if word.lower().startswith("torch.") else ""
+
+
+def interpret_mismatch(symptom: Symptom) -> Symptom | None:
+    """Decide whether a mismatch is one of devices, of float formats or of neither, and which side is the input."""
+    if symptom.kind != "mixed":
+        return symptom
+    words = {side: symptom[side] for side in SIDES if symptom[side]}
+    devices = {side: device(word) for side, word in words.items()}
+    if len(words) == 2 and (len(set(devices.values())) == 1 or not all(devices.values())):
+        formats = [number_format(word) for word in words.values()]
+        differ = all(formats) and len(set(formats)) == 2
+        return Symptom("dtype", symptom.quote, dict(zip(("first", "other"), formats, strict=True))) if differ else None
+    if "meta" in devices.values():
+        return replace(symptom, kind="meta")
+    argument = symptom["argument"].lower().strip("'")
+    if argument == "state_steps" or "fused_adam" in symptom["operation"]:
+        return replace(symptom, kind="optimizer-state")
+    if len(devices) == 2 and "first" in devices and "cat" not in symptom["operation"]:
+        if argument in INPUT_ARGUMENTS:
+            devices |= {"input": devices["other"], "weight": devices["first"]}
+        elif argument in WEIGHT_ARGUMENTS and "loss" not in symptom["operation"]:
+            devices |= {"input": devices["first"], "weight": devices["other"]}
+    return replace(symptom, details={**symptom.details, **devices})
+
+
+def devices_in(symptom: Symptom) -> list[str]:
+    return list(dict.fromkeys(symptom[side] for side in SIDES if symptom[side]))
+
+
+def byte_count(text: str) -> int | None:
+    """The bytes in `1.50GiB`."""
+    if not (match := re.fullmatch(r"(\d[\d,]*(?:\.\d+)?)([kmgt]?)i?b(?:ytes)?", text.lower())):
+        return None
+    return int(float(match[1].replace(",", "")) * 1024 ** " kmgt".index(match[2] or " "))
