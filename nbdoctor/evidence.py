@@ -23,7 +23,7 @@ T = TypeVar("T")
 Occasion = Literal["failure", "text", "check-up", "watch"]  # `watch`: after a cell that succeeded
 # Symptoms of CUDA not starting. The machine, not the wording, says why.
 NO_CUDA = (
-    "no-device", "no-driver", "no-cuda-build", "no-gpu", "fell-back", "container", "nvml-unknown", "old-driver",
+    "no-device", "no-driver", "no-cuda-build", "no-gpu", "fell-back", "unavailable", "container", "nvml-unknown", "old-driver",
     "insufficient-driver", "driver-mismatch", "forward-compatibility", "gpu-lost", "amp-on-cpu",
 )  # fmt: skip
 

@@ -63,7 +63,11 @@ def read_notebook(name: str) -> dict[str, Any]:
         if not all(isinstance(cell, dict) for cell in notebook["cells"]):
             raise TypeError
     except json.JSONDecodeError as error:
-        cause = "it has unresolved merge conflicts" if "\n<<<<<<< " in text else f"its JSON is broken at line {error.lineno} ({error.msg})"
+        cause = (
+            "it has unresolved merge conflicts"
+            if "\n<<<<<<< " in text
+            else f"its JSON is broken at line {error.lineno} ({error.msg})"
+        )
         raise BadInput(f"{name} is not a notebook: {cause if text.strip() else 'it is empty'}") from None
     except Exception:
         raise BadInput(f"{name} is not a notebook: it lacks a format version or a list of cells") from None
@@ -80,7 +84,12 @@ def _saved_errors(notebook: dict[str, Any]) -> Iterator[str]:
         outputs = [output for output in cell.get("outputs") or () if isinstance(output, dict)]
         printed = "".join(joined(output.get("text")) for output in outputs)
         errors = [output for output in outputs if output.get("output_type") == "error"]
-        if errors or "Traceback" in printed or "!nvidia-smi" in joined(cell.get("source")) or "collect_env" in joined(cell.get("source")):
+        if (
+            errors
+            or "Traceback" in printed
+            or "!nvidia-smi" in joined(cell.get("source"))
+            or "collect_env" in joined(cell.get("source"))
+        ):
             yield f"{printed}\n"
         for error in errors:
             yield "\n".join([*map(str, error.get("traceback") or ()), f"{error.get('ename')}: {error.get('evalue')}\n"])

@@ -33,6 +33,10 @@ def take(path: Path) -> Report | None:
 def give(report: Report, name: str) -> bool:
     """In the script's process."""
     try:
-        return bool(name) and Path(name).exists() and bool(Path(name).write_text(json.dumps(report.to_dict()), encoding="utf-8"))
+        return (
+            bool(name)
+            and Path(name).exists()
+            and bool(Path(name).write_text(json.dumps(report.to_dict()), encoding="utf-8"))
+        )
     except OSError:
         return False

@@ -22,11 +22,15 @@ OK, FOUND, FAILED = 0, 1, 2
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(prog="nbdoctor", description="Find the true cause of GPU errors.", epilog=(__doc__ or "").partition(". ")[2])
+    top = argparse.ArgumentParser(
+        prog="nbdoctor", description="Find the true cause of GPU errors.", epilog=(__doc__ or "").partition(". ")[2]
+    )
     top.add_argument("--version", action="version", version=f"nbdoctor {__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: Callable[[argparse.Namespace], int], summary: str, has_json: bool = False) -> Callable[..., object]:
+    def command(
+        name: str, run: Callable[[argparse.Namespace], int], summary: str, has_json: bool = False
+    ) -> Callable[..., object]:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.set_defaults(run=run)
         if has_json:
@@ -122,7 +126,9 @@ def explain(options: argparse.Namespace) -> int:
     def job(name: str) -> Report:
         if name == "-" and sys.stdin.isatty():
             print("Paste the error, then press Ctrl-D (on Windows, Ctrl-Z and Enter).", file=sys.stderr)
-        return replace(examine.text(read_log(name), options.here), source=name if options.files[1:] or options.json else "")
+        return replace(
+            examine.text(read_log(name), options.here), source=name if options.files[1:] or options.json else ""
+        )
 
     return _show(((name, partial(job, name)) for name in options.files), options.json)
 
@@ -130,7 +136,9 @@ def explain(options: argparse.Namespace) -> int:
 def lint(options: argparse.Namespace) -> int:
     from nbdoctor.lint import lint_file, notebooks_in
 
-    return _show(((str(path), partial(lint_file, path)) for path in notebooks_in(options.paths)), options.json, options.strict)
+    return _show(
+        ((str(path), partial(lint_file, path)) for path in notebooks_in(options.paths)), options.json, options.strict
+    )
 
 
 def report(options: argparse.Namespace) -> int:

@@ -20,7 +20,9 @@ def open_tour() -> int:
     folder = tempfile.mkdtemp(prefix="nbdoctor-demo-")  # it stays, in case the user saves work there
     shutil.copy(next(filter(Path.exists, PLACES)), folder)
     print(f"Opening a copy of the tour, in {folder}", flush=True)
-    server = subprocess.Popen([sys.executable, "-m", "jupyterlab", "--allow-root", "--LabApp.default_url=/lab/tree/tour.ipynb"], cwd=folder)
+    server = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", "--allow-root", "--LabApp.default_url=/lab/tree/tour.ipynb"], cwd=folder
+    )
     while True:
         try:
             return server.wait()

@@ -19,7 +19,10 @@ from nbdoctor import faults, handover
 def run(words: list[str]) -> int:
     is_module = words[0] == "-m"
     if words == ["-m"] or (not is_module and not Path(words[0]).exists()):
-        print(f"nbdoctor: cannot run {words[0]}: {'name a module' if is_module else 'there is no such file'}", file=sys.stderr)
+        print(
+            f"nbdoctor: cannot run {words[0]}: {'name a module' if is_module else 'there is no such file'}",
+            file=sys.stderr,
+        )
         return 2
     mailbox = os.environ.pop(handover.VARIABLE, "")
     main = types.ModuleType("__main__")
@@ -37,7 +40,13 @@ def run(words: list[str]) -> int:
 
 def _start(main: types.ModuleType, words: list[str]) -> None:
     path = Path(words[0])
-    folder = Path.cwd() if words[0] == "-m" else path.absolute() if path.is_dir() or path.suffix in (".zip", ".pyz") else None
+    folder = (
+        Path.cwd()
+        if words[0] == "-m"
+        else path.absolute()
+        if path.is_dir() or path.suffix in (".zip", ".pyz")
+        else None
+    )
     sys.path[: not sys.flags.safe_path] = [str(folder or path.resolve().parent)]
     if folder:
         sys.argv = ["-m", *words[2:]] if words[0] == "-m" else words

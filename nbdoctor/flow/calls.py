@@ -18,14 +18,28 @@ from nbdoctor.source.layers import WEIGHTED_LAYER
 if TYPE_CHECKING:
     from nbdoctor.flow.interpreter import Interpreter
 
-HOST_LIBRARIES = frozenset("numpy matplotlib sklearn scipy pandas seaborn PIL cv2 skimage librosa soundfile plotly umap".split())
-FACTORIES = re.compile(r"zeros|ones|empty|full|rand|randn|randint|randperm|arange|linspace|eye|(as_)?tensor|from_numpy|\w*Tensor|normal")
-INTEGER_RESULTS = re.compile(r"randint|randperm|arange|(Long|Int|Byte|Bool)Tensor|arg\w+|long|int|bool|eq|ne|[gl][te]|nonzero|max|min|topk|sort|is\w+")
-SAME_FORMAT = re.compile(r"matmul|[bm]mm?|mv|dot|addmm|einsum|linear|conv\w+|mse_loss|MSELoss|binary_cross_entropy|BCELoss|smooth_l1_loss|SmoothL1Loss|scaled_dot\w+|cdist")
-NO_CLASH = re.compile(r"save|load|is_\w+|\w+_like|\w+_as|copy_|new_\w+|tensor_split|ctc_loss|CTCLoss|numel|manual_seed|no_grad|autocast|inference_mode|compile|set_\w+|Generator|Size")
+HOST_LIBRARIES = frozenset(
+    "numpy matplotlib sklearn scipy pandas seaborn PIL cv2 skimage librosa soundfile plotly umap".split()
+)
+FACTORIES = re.compile(
+    r"zeros|ones|empty|full|rand|randn|randint|randperm|arange|linspace|eye|(as_)?tensor|from_numpy|\w*Tensor|normal"
+)
+INTEGER_RESULTS = re.compile(
+    r"randint|randperm|arange|(Long|Int|Byte|Bool)Tensor|arg\w+|long|int|bool|eq|ne|[gl][te]|nonzero|max|min|topk|sort|is\w+"
+)
+SAME_FORMAT = re.compile(
+    r"matmul|[bm]mm?|mv|dot|addmm|einsum|linear|conv\w+|mse_loss|MSELoss|binary_cross_entropy|BCELoss|smooth_l1_loss|SmoothL1Loss|scaled_dot\w+|cdist"
+)
+NO_CLASH = re.compile(
+    r"save|load|is_\w+|\w+_like|\w+_as|copy_|new_\w+|tensor_split|ctc_loss|CTCLoss|numel|manual_seed|no_grad|autocast|inference_mode|compile|set_\w+|Generator|Size"
+)
 NOT_TENSORS = frozenset("item tolist size dim numel backward register_hook stride element_size data_ptr".split())
-KEEPS_VALUES = frozenset("to cuda cpu long int view reshape flatten squeeze unsqueeze contiguous clone detach t split chunk".split())
-MODULE_CHORES = re.compile(r"load_state_dict|register_\w+|add_module|apply|save\w*|log\w*|append|extend|\w*parameters|\w*modules|\w*children|state_dict|zero_grad")
+KEEPS_VALUES = frozenset(
+    "to cuda cpu long int view reshape flatten squeeze unsqueeze contiguous clone detach t split chunk".split()
+)
+MODULE_CHORES = re.compile(
+    r"load_state_dict|register_\w+|add_module|apply|save\w*|log\w*|append|extend|\w*parameters|\w*modules|\w*children|state_dict|zero_grad"
+)
 CLASS_LOSSES = ("cross_entropy", "nll_loss", "CrossEntropyLoss", "NLLLoss")
 IGNORED_LABEL = -100
 
@@ -40,7 +54,9 @@ def tensors_in(operand: Operand) -> list[Operand]:
     nodes = node.elts if isinstance(node, ast.List | ast.Tuple) else []
     items = list(value.members.values()) if value.is_a("Data") else value.items
     if len(nodes) == len(items) and not any(isinstance(part, ast.Starred) for part in nodes):
-        return [t for part, item in zip(nodes, items, strict=True) for t in tensors_in(Operand(operand.scope, part, item))]
+        return [
+            t for part, item in zip(nodes, items, strict=True) for t in tensors_in(Operand(operand.scope, part, item))
+        ]
     return [Operand(operand.scope, None, item, whole=operand) for item in items if isinstance(item, Tensor)]
 
 
@@ -70,17 +86,23 @@ class Calls:
         device, formats = _tensor(leader).device, {_tensor(t).dtype for t in tensors} & {*FLOATS}
         dtype = "float32" if "float32" in formats else min(formats, default="")
         strict = bool(SAME_FORMAT.fullmatch(name)) or (self.plan.now and self.interpreter.goal == "dtype")
-        scalars_too = name in ("stack", "cat") or (self.plan.now and all(_tensor(t).shape == () or t is leader for t in tensors))
+        scalars_too = name in ("stack", "cat") or (
+            self.plan.now and all(_tensor(t).shape == () or t is leader for t in tensors)
+        )
         for operand in tensors:
             tensor = _tensor(operand)
-            astray = tensor.device not in (device, "meta") and (tensor.shape != () or tensor.device != "cpu" or scalars_too)
+            astray = tensor.device not in (device, "meta") and (
+                tensor.shape != () or tensor.device != "cpu" or scalars_too
+            )
             want = Want(device if astray else "", dtype if strict and self._formats_clash(tensor.dtype, dtype) else "")
             if want != Want():
                 partner = leader if astray else next(t for t in tensors if _tensor(t).dtype == dtype)
                 self.require(operand, want, scope_path(self.plan, partner, (partner.whole or partner).text), role)
         promoted = dtype if strict or "float64" not in formats else "float64"
         scalar = all(_tensor(t).shape == () for t in tensors) and not name
-        return Tensor(device=device, dtype="" if INTEGER_RESULTS.fullmatch(name) else promoted, shape=() if scalar else None)
+        return Tensor(
+            device=device, dtype="" if INTEGER_RESULTS.fullmatch(name) else promoted, shape=() if scalar else None
+        )
 
     def _formats_clash(self, have: str, wanted: str) -> bool:
         """Autocast reconciles every float format but float64, so the others count only where the error says so."""
@@ -96,17 +118,31 @@ class Calls:
 
     # ---- Layers
 
-    def module(self, callee: Operand, module: Module, arguments: list[Operand], method: str = "forward") -> Value | None:
-        if module.is_a("DataParallel", "DistributedDataParallel") and isinstance(inner := module.members.get(".module"), Module):
+    def module(
+        self, callee: Operand, module: Module, arguments: list[Operand], method: str = "forward"
+    ) -> Value | None:
+        if module.is_a("DataParallel", "DistributedDataParallel") and isinstance(
+            inner := module.members.get(".module"), Module
+        ):
             return self.interpreter.replicate(callee, inner, arguments)
         if isinstance(function := module.members.get(f".{method}"), Function):
-            if (result := self.interpreter.enter(function, arguments, module)) is not None or not self.plan.now or self.plan.culprits:
+            if (
+                (result := self.interpreter.enter(function, arguments, module)) is not None
+                or not self.plan.now
+                or self.plan.culprits
+            ):
                 return result
         elif module.is_a("Sequential") and method == "forward":
             for child in module.children.values():
                 value = self.module(replace(callee, node=None), child, arguments)
-                untouched = not child.devices and child.package  # so that a misplaced input is still traced to its source
-                arguments = [replace(arguments[0], value=value) if untouched and arguments else Operand(callee.scope, None, value)]
+                untouched = (
+                    not child.devices and child.package
+                )  # so that a misplaced input is still traced to its source
+                arguments = [
+                    replace(arguments[0], value=value)
+                    if untouched and arguments
+                    else Operand(callee.scope, None, value)
+                ]
             return arguments[0].value if arguments else None
         return self.layer(callee, module, arguments)
 
@@ -120,23 +156,38 @@ class Calls:
             result = self.combine(arguments, module.kind, "input") if not NO_CLASH.fullmatch(module.kind) else None
             return replace(result, ident=_tensor(inputs[0]).ident if len(inputs) == 1 else 0) if result else None
         on_gpu = [t for t in inputs if _tensor(t).device != "cpu"]
-        device = next((home for home in homes if home != "cpu"), _tensor(on_gpu[0]).device if on_gpu else self.interpreter.forced_device)
+        device = next(
+            (home for home in homes if home != "cpu"),
+            _tensor(on_gpu[0]).device if on_gpu else self.interpreter.forced_device,
+        )
         name = self.plan.name_of(module, callee.text or module.kind, whole=True)
         if "cpu" in homes and device != "cpu" and self.interpreter.is_watching:
             source = self.interpreter.outermost_name(on_gpu[0]) if on_gpu else name
             ModuleMender(self.plan, Want(device), source).mend(callee, module)
-        dtype = module.dtypes[0] if len(module.dtypes) == 1 and "Norm" not in module.kind or self.plan.now and module.dtypes else ""
+        dtype = (
+            module.dtypes[0]
+            if len(module.dtypes) == 1 and "Norm" not in module.kind or self.plan.now and module.dtypes
+            else ""
+        )
         for operand in inputs:
             tensor = _tensor(operand)
-            cast = dtype if self._formats_clash(tensor.dtype, dtype) and (module.package == "torch" or self.plan.now) else ""
+            cast = (
+                dtype
+                if self._formats_clash(tensor.dtype, dtype) and (module.package == "torch" or self.plan.now)
+                else ""
+            )
             if cast and self.interpreter.is_watching and self._is_odd_one_out(module, tensor.dtype):
                 ModuleMender(self.plan, Want(dtype=tensor.dtype), name).mend(callee, module)
                 dtype, cast = tensor.dtype, ""
             if (want := Want(device if tensor.device not in (device, "meta") else "", cast)) != Want():
                 self.interpreter.clashing_layer = self.interpreter.clashing_layer or module
                 self.require(operand, want, name, "input")
-        result = Tensor(device=device, dtype=dtype or next((_tensor(t).dtype for t in inputs), ""), ident=-len(self.outputs) - 1)
-        widths = [(size, part.ident) for _, part in module.walk() if isinstance(size := part.constant(".out_features"), int)]
+        result = Tensor(
+            device=device, dtype=dtype or next((_tensor(t).dtype for t in inputs), ""), ident=-len(self.outputs) - 1
+        )
+        widths = [
+            (size, part.ident) for _, part in module.walk() if isinstance(size := part.constant(".out_features"), int)
+        ]
         self.outputs[result.ident] = widths[-1] if widths and self.interpreter.goal == "indices" else (0, 0)
         return result
 
@@ -162,7 +213,10 @@ class Calls:
     def _note_labels(self, inputs: Sequence[Operand]) -> None:
         if len(inputs) >= 2 and self.interpreter.goal == "indices":
             scores = _tensor(inputs[0])
-            size, layer = self.outputs.get(scores.ident) or (scores.shape[1] if scores.shape and len(scores.shape) > 1 else 0, 0)
+            size, layer = self.outputs.get(scores.ident) or (
+                scores.shape[1] if scores.shape and len(scores.shape) > 1 else 0,
+                0,
+            )
             self._note(_tensor(inputs[1]), size, layer, "label")
 
     def _note(self, indices: Tensor, size: object, layer: int, purpose: str) -> None:
@@ -211,10 +265,18 @@ class Calls:
         if name in NOT_TENSORS:
             return None
         if name in KEEPS_VALUES:
-            return replace(tensor, shape=None if tensor.shape else tensor.shape, dtype="int64" if name in ("long", "int") else tensor.dtype)
+            return replace(
+                tensor,
+                shape=None if tensor.shape else tensor.shape,
+                dtype="int64" if name in ("long", "int") else tensor.dtype,
+            )
         result = self.combine([owner] if NO_CLASH.fullmatch(name) else [owner, *arguments], name)
         reduced = name in ("sum", "mean", "max", "min", "norm", "std") and not arguments
-        return replace(result, shape=() if reduced else None, ident=tensor.ident if "softmax" in name else 0) if result else None
+        return (
+            replace(result, shape=() if reduced else None, ident=tensor.ident if "softmax" in name else 0)
+            if result
+            else None
+        )
 
     # ---- Libraries' functions
 
@@ -243,12 +305,21 @@ class Calls:
             held = tuple({_tensor(t).device for argument in arguments for t in tensors_in(argument)})
             inner = tuple({device for a in arguments if isinstance(a.value, Module) for device in a.value.devices})
             home = self._destination("", [a for a in arguments if a.key == "device"]) or "cpu"
-            return Module(kinds=(name,) if name != "Sequential" else (), package="torch", devices=(home,) if weighted else held + inner, dtypes=("",) * weighted)
+            return Module(
+                kinds=(name,) if name != "Sequential" else (),
+                package="torch",
+                devices=(home,) if weighted else held + inner,
+                dtypes=("",) * weighted,
+            )
         if name in CLASS_LOSSES:
             self._note_labels([t for argument in arguments for t in tensors_in(argument)])
         if name.endswith("_like") and (like := self.combine(arguments[:1])):
-            return replace(like, device=self._destination("", [a for a in arguments if a.key == "device"]) or like.device)
-        if re.fullmatch(r"torch\.(nn\.functional\.|functional\.|linalg\.|_C\._\w+\.|autograd\.Variable)?\w*", library.name) and not NO_CLASH.fullmatch(name):
+            return replace(
+                like, device=self._destination("", [a for a in arguments if a.key == "device"]) or like.device
+            )
+        if re.fullmatch(
+            r"torch\.(nn\.functional\.|functional\.|linalg\.|_C\._\w+\.|autograd\.Variable)?\w*", library.name
+        ) and not NO_CLASH.fullmatch(name):
             result = self.combine(arguments, name, "input" if re.search("loss|entropy", name) else "tensor")
             first = arguments[0].value if arguments else None
             return replace(result, ident=first.ident) if result and first and "softmax" in name else result
@@ -259,12 +330,20 @@ class Calls:
         if "device" in options and not isinstance(options["device"], Constant):
             return None
         data = arguments[0].value if arguments and name in ("tensor", "as_tensor", "from_numpy") else None
-        device = self._destination("cuda" if ".cuda." in library.name else "", [a for a in arguments if a.key == "device"])
-        dtype = getattr(data, "dtype", "") if data or "ensor" in name[1:] and name.islower() or name == "from_numpy" else "float32"
+        device = self._destination(
+            "cuda" if ".cuda." in library.name else "", [a for a in arguments if a.key == "device"]
+        )
+        dtype = (
+            getattr(data, "dtype", "")
+            if data or "ensor" in name[1:] and name.islower() or name == "from_numpy"
+            else "float32"
+        )
         if "dtype" in options or INTEGER_RESULTS.fullmatch(name) or name in ("DoubleTensor", "HalfTensor", "full"):
             dtype = str(getattr(options.get("dtype"), "value", ""))
         literal = arguments[0].node if arguments and name in ("tensor", "LongTensor") else None
-        numbers = [n.value for n in ast.walk(literal) if isinstance(n, ast.Constant)] if isinstance(literal, ast.List) else []
+        numbers = (
+            [n.value for n in ast.walk(literal) if isinstance(n, ast.Constant)] if isinstance(literal, ast.List) else []
+        )
         plain = numbers and all(type(n) is int for n in numbers) and re.fullmatch(r"[\d\s,\[\]]+", arguments[0].text)
         return Tensor(
             device=device or getattr(data, "device", "cpu"),

@@ -99,7 +99,9 @@ class Interpreter:
             inner.arguments = self._match(inner, arguments, skip_first=inner.parameters[:1] == ["self"])
         else:  # a library lies between; only the objects themselves tell which argument is which
             passed = {t.value.ident: t for a in arguments for t in (a, *tensors_in(a)) if t.value and t.value.ident > 0}
-            inner.arguments = {name: passed[v.ident] for name in inner.parameters if (v := inner.names.get(name)) and v.ident in passed}
+            inner.arguments = {
+                name: passed[v.ident] for name in inner.parameters if (v := inner.names.get(name)) and v.ident in passed
+            }
         self._resume(inner)
         if not self.plan.culprits and isinstance(callee.value, Module):
             self.plan.now = True
@@ -110,7 +112,9 @@ class Interpreter:
 
     def _match(self, scope: Scope, arguments: list[Operand], skip_first: bool) -> dict[str, Operand]:
         positional = [argument for argument in arguments if not argument.key]
-        return dict(zip(scope.parameters[skip_first:], positional, strict=False)) | {a.key: a for a in arguments if a.key}
+        return dict(zip(scope.parameters[skip_first:], positional, strict=False)) | {
+            a.key: a for a in arguments if a.key
+        }
 
     def enter(self, function: Function, arguments: list[Operand], owner: Value | None = None) -> Value | None:
         """Follow a call of one of the user's functions from its start."""
@@ -121,7 +125,9 @@ class Interpreter:
         scope.arguments = self._match(scope, arguments, function.is_method)
         signature = found[1].args
         defaults = zip(reversed(scope.parameters), reversed(signature.defaults), strict=False)
-        scope.names = dict.fromkeys(scope.parameters) | {name: self.evaluate(scope, default) for name, default in defaults}
+        scope.names = dict.fromkeys(scope.parameters) | {
+            name: self.evaluate(scope, default) for name, default in defaults
+        }
         scope.names |= {name: operand.value for name, operand in scope.arguments.items()}
         if function.is_method and scope.parameters:
             scope.names[scope.parameters[0]] = owner
@@ -138,7 +144,9 @@ class Interpreter:
         elif self.replicas and self.plan.now:
             self.current_device = "cuda:1"
             self.calls.module_method(callee, module, "cuda", [])
-            scattered = [Operand(a.scope, None, converted(a.value or Value(), Want("cuda:1")), a.key) for a in arguments]
+            scattered = [
+                Operand(a.scope, None, converted(a.value or Value(), Want("cuda:1")), a.key) for a in arguments
+            ]
             self.calls.module(callee, module, scattered)
             self.current_device, self.plan.placed = home, placed
         return Tensor(device=home)
@@ -156,7 +164,12 @@ class Interpreter:
             history = origins.history(self.plan.code, scope, node.id, node)
             place, statement = next(((p, s) for p, s in history if origins.binds(s, node.id)), (None, None))
             node = assigned(statement, node.id) if statement and place is scope.source else None
-        while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and isinstance(node.func.value, ast.Call) and not is_move(node):
+        while (
+            isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Attribute)
+            and isinstance(node.func.value, ast.Call)
+            and not is_move(node)
+        ):
             node = node.func.value
         if not isinstance(node, ast.Call) or want.device in ("", "cpu") or self.forced_device != "cpu":
             return False
@@ -239,7 +252,12 @@ class Interpreter:
                 if advanced or self.plan.now:
                     self.calls.combine([owner, Operand(scope, node, value), *([index] if advanced else [])])
             elif owner.value and (key := self._key(scope, target)):
-                self._assign(scope, target.value, replace(owner.value, members={**owner.value.members, key: value or Value()}), None)
+                self._assign(
+                    scope,
+                    target.value,
+                    replace(owner.value, members={**owner.value.members, key: value or Value()}),
+                    None,
+                )
             elif owner.value and owner.value.is_container:
                 self._assign(scope, target.value, None, None)
 
@@ -254,8 +272,18 @@ class Interpreter:
             while dataset and dataset.is_a("Subset"):
                 dataset = dataset.members.get(".dataset")
             if dataset and dataset.is_a("TensorDataset"):
-                return [sequence([replace(item, shape=None) for item in dataset.members[".tensors"].items if isinstance(item, Tensor)])]
-            labels = [m for key, m in (dataset.members if dataset else {}).items() if key in (".targets", ".labels", ".y")]
+                return [
+                    sequence(
+                        [
+                            replace(item, shape=None)
+                            for item in dataset.members[".tensors"].items
+                            if isinstance(item, Tensor)
+                        ]
+                    )
+                ]
+            labels = [
+                m for key, m in (dataset.members if dataset else {}).items() if key in (".targets", ".labels", ".y")
+            ]
             if self.goal == "indices" and labels and isinstance(labels[0], Tensor | Array):
                 return [sequence([None, Tensor(device="cpu", extremes=labels[0].extremes, ident=labels[0].ident)])]
             return [Tensor(device="cpu", kinds=("batch",))]
@@ -295,7 +323,10 @@ class Interpreter:
                 return sequence([self.evaluate(scope, part) for part in parts], type(node).__name__.lower())
             case ast.Dict(keys=keys, values=values):
                 pairs = ((key, self.evaluate(scope, item)) for key, item in zip(keys, values, strict=True))
-                return Value(kinds=("dict",), members={f"[{k.value!r}]": v for k, v in pairs if isinstance(k, ast.Constant) and v})
+                return Value(
+                    kinds=("dict",),
+                    members={f"[{k.value!r}]": v for k, v in pairs if isinstance(k, ast.Constant) and v},
+                )
             case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
                 return self._binary(scope, node, self._operand(scope, left), self._operand(scope, right))
             case ast.UnaryOp(operand=inner, op=sign):
@@ -309,13 +340,19 @@ class Interpreter:
             case ast.ListComp(elt=item) | ast.GeneratorExp(elt=item) | ast.DictComp(value=item):
                 return self._comprehension(scope, node, item)
         for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.expr) and (not isinstance(node, ast.Lambda) or scope.source.holds(node, scope.failed or scope.node)):
+            if isinstance(child, ast.expr) and (
+                not isinstance(node, ast.Lambda) or scope.source.holds(node, scope.failed or scope.node)
+            ):
                 self.evaluate(scope, child)
         return None
 
     def _attribute(self, owner: Value | None, name: str) -> Value | None:
         if isinstance(owner, Library):
-            return Constant(value=DTYPES[name]) if owner.name == "torch" and name in DTYPES else Library(name=f"{owner.name}.{name}")
+            return (
+                Constant(value=DTYPES[name])
+                if owner.name == "torch" and name in DTYPES
+                else Library(name=f"{owner.name}.{name}")
+            )
         if isinstance(owner, Tensor):
             if name in ("device", "dtype"):
                 return Constant(value=getattr(owner, name))
@@ -365,7 +402,9 @@ class Interpreter:
         result = self.calls.combine(sides, "matmul" if isinstance(sign, ast.MatMult) else "")
         return replace(result, dtype="bool") if result and isinstance(node, ast.Compare) else result
 
-    def _comprehension(self, scope: Scope, node: ast.ListComp | ast.GeneratorExp | ast.DictComp, item: ast.expr) -> Value | None:
+    def _comprehension(
+        self, scope: Scope, node: ast.ListComp | ast.GeneratorExp | ast.DictComp, item: ast.expr
+    ) -> Value | None:
         own = names(*(clause.target for clause in node.generators))
         outside = {name: scope.names[name] for name in own & scope.names.keys()}
         for clause in node.generators:
@@ -386,7 +425,9 @@ class Interpreter:
                 continue
             whole = self._operand(scope, node.value if isinstance(node, ast.Starred) else node)
             if isinstance(whole.value, Tensor):  # a batch whose parts are not known
-                parts = Value(kinds=("list" if key == "" else "dict",), members={"['?']": whole.value, "['??']": Value()})
+                parts = Value(
+                    kinds=("list" if key == "" else "dict",), members={"['?']": whole.value, "['??']": Value()}
+                )
                 whole = replace(whole, value=parts)
             for index, item in whole.value.members.items() if whole.value else ():
                 if index[0] == "[":
@@ -396,7 +437,9 @@ class Interpreter:
     def _call(self, scope: Scope, node: ast.Call) -> Value | None:
         name = called(node)
         owner = self._operand(scope, node.func.value) if isinstance(node.func, ast.Attribute) else None
-        callee = Operand(scope, node.func, self._attribute(owner.value, name) if owner else self.evaluate(scope, node.func))
+        callee = Operand(
+            scope, node.func, self._attribute(owner.value, name) if owner else self.evaluate(scope, node.func)
+        )
         arguments = self._arguments(scope, node)
         if node is scope.failed and scope.inner and not scope.inner.is_top and not self.is_watching:
             is_module_method = owner and isinstance(owner.value, Module) and not isinstance(callee.value, Module)
@@ -425,7 +468,11 @@ class Interpreter:
             if name in ("enumerate", "zip"):
                 return sequence([sequence([None, elements[0]] if name == "enumerate" else elements)], "list")
             return elements[0] if name in ("next", "sum") else arguments[0].value
-        if callee.value and callee.value.is_a("PreTrainedTokenizerBase") and any(a.key == "return_tensors" for a in arguments):
+        if (
+            callee.value
+            and callee.value.is_a("PreTrainedTokenizerBase")
+            and any(a.key == "return_tensors" for a in arguments)
+        ):
             return Value(kinds=("BatchEncoding", "UserDict"), members={"['input_ids']": Tensor(device="cpu")})
         return self.calls.unknown(callee, arguments)
 

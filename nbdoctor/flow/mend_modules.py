@@ -56,13 +56,19 @@ class ModuleMender:
         return CASTS.get(self.want.dtype) or f".to({self.plan.device_text(location.scope, self.want.device, at)})"
 
     def _settle(self, module: Value) -> None:
-        parts = [module, *(part for _, part in module.walk()), *(t for _, t in module.tensors())] if isinstance(module, Module) else [module]
+        parts = (
+            [module, *(part for _, part in module.walk()), *(t for _, t in module.tensors())]
+            if isinstance(module, Module)
+            else [module]
+        )
         self.plan.placed |= {part.ident: self.want.device for part in parts if self.want.device}
 
     def _move(self, location: Location, path: str, module: Module) -> None:
         scope, line = location.scope, f"{path}{self._conversion(location)}"
         # An optimizer's state does not follow its parameters, but loading it again puts it beside them.
-        reloads = [f"{name}.load_state_dict({name}.state_dict())" for name, o in self.plan.optimizers(module) if o.has_state]
+        reloads = [
+            f"{name}.load_state_dict({name}.state_dict())" for name, o in self.plan.optimizers(module) if o.has_state
+        ]
         catch_up = "\n".join([line, *reloads]) if scope is self.plan.stack[0] else ""
         failed = scope.source.outermost(scope.failed or scope.node.body[-1], scope.node)
         patches, why = self._at_creation(location, path, module, catch_up)
@@ -71,13 +77,22 @@ class ModuleMender:
             before = scope.source.statement(scope.failed) if inside and scope.failed else failed
             patches = [rewrite.insert_before(scope.source, before, "\n".join([line, *reloads]), catch_up)]
         self.plan.add(*patches)
-        self.plan.blame(path, module, "model" if path == location.root_path and module.dtypes else "part", self.want, self.other, why)
+        self.plan.blame(
+            path,
+            module,
+            "model" if path == location.root_path and module.dtypes else "part",
+            self.want,
+            self.other,
+            why,
+        )
         self._settle(module)
 
     def _at_creation(self, location: Location, path: str, module: Module, catch_up: str) -> tuple[list[Patch], str]:
         """The move at the place where the module is made, unless it is used there on the CPU; and why it is astray."""
         scope, used, why = location.scope, False, ""
-        for source, statement in origins.history(self.plan.code, scope, location.root_path, scope.failed or scope.node.body[-1]):
+        for source, statement in origins.history(
+            self.plan.code, scope, location.root_path, scope.failed or scope.node.body[-1]
+        ):
             where = source.where(statement.lineno)
             if branch := origins.skipped_condition(source, statement, path, scope.failed or statement):
                 why = origins.explain_condition(scope, source, branch)
@@ -90,7 +105,11 @@ class ModuleMender:
                     return [], why
                 return rewrite.append(source, value, self._conversion(location, (source, statement)), catch_up), why
             elif not hasattr(statement, "body"):
-                calls = [node for node in in_scope(statement) if isinstance(node, ast.Call) and _uses(node, location.root_path)]
+                calls = [
+                    node
+                    for node in in_scope(statement)
+                    if isinstance(node, ast.Call) and _uses(node, location.root_path)
+                ]
                 if any(called(call) == "cpu" and dotted(receiver(call) or call) == path for call in calls):
                     return [], f"{where} moves it to the CPU"
                 used = used or bool(calls)
@@ -98,7 +117,10 @@ class ModuleMender:
 
     def _unregistered(self, root: Module, container: Value) -> bool:
         registered = {part.ident for _, part in root.walk()}
-        return any(isinstance(item, Module) and item.ident not in registered and self._is_astray(item) for item in container.items)
+        return any(
+            isinstance(item, Module) and item.ident not in registered and self._is_astray(item)
+            for item in container.items
+        )
 
     def _register(self, location: Location, path: str, owner: Module, key: str) -> None:
         """Wrap a plain list or dict of layers, so that `.to()`, the optimizer and `state_dict()` all see them."""
@@ -111,7 +133,11 @@ class ModuleMender:
         wrappable = all(isinstance(item, Module) for item in container.items) and not any(
             index[1] != "'" for index in container.members if wrapper == "ModuleDict"
         )
-        lines = [f"{name}{index}{self._conversion(location)}" for index, item in container.members.items() if isinstance(item, Module)]
+        lines = [
+            f"{name}{index}{self._conversion(location)}"
+            for index, item in container.members.items()
+            if isinstance(item, Module)
+        ]
         if wrappable:
             prefix = "nn" if location.scope["nn"] else "torch.nn"
             lines = [f"{name} = {prefix}.{wrapper}({name}){self._conversion(location)}"]
@@ -144,7 +170,17 @@ class ModuleMender:
 
 def _uses(call: ast.Call, name: str) -> bool:
     """Whether a call runs a model or hands it on, as opposed to configuring it."""
-    configures = ("parameters", "named_parameters", "train", "eval", "load_state_dict", "requires_grad_", "apply", "print", "children")
+    configures = (
+        "parameters",
+        "named_parameters",
+        "train",
+        "eval",
+        "load_state_dict",
+        "requires_grad_",
+        "apply",
+        "print",
+        "children",
+    )
     direct = [call.func, *call.args, *(argument.value for argument in call.keywords)]
     return called(call) not in configures and any(dotted(part).partition(".")[0] == name for part in direct)
 

@@ -90,7 +90,10 @@ class TensorMender:
         return (f"tuple({item} for v in ", ")") if value.is_a("tuple") else (f"[{item} for v in ", "]")
 
     def _moved(self, operand: Operand, name: str) -> str:
-        before, after = self._brackets(operand.scope, operand.value or Value(), name) or ("", self._suffix(operand.scope))
+        before, after = self._brackets(operand.scope, operand.value or Value(), name) or (
+            "",
+            self._suffix(operand.scope),
+        )
         return f"{before}{name}{after}"
 
     def _convert(self, operand: Operand, node: ast.expr, catch_up: str = "") -> list[Patch]:
@@ -101,7 +104,9 @@ class TensorMender:
         suffix = self._suffix(scope, operand.value)
         if call and self.want.device and not self.want.host:
             if is_move(call) and len(call.args) + len(call.keywords) <= 1 and "torch.float" not in source.segment(call):
-                return [Patch(source, source.end(call.func) - len(called(call)) - 1, source.end(call), suffix, catch_up)]
+                return [
+                    Patch(source, source.end(call.func) - len(called(call)) - 1, source.end(call), suffix, catch_up)
+                ]
             factory = called(call) in EXACT_FACTORIES or keyword(call, "requires_grad") or keyword(call, "device")
             if factory and dotted(call.func).startswith("torch.") and not self.want.dtype:
                 device = self.plan.device_text(scope, self.want.device)
@@ -130,8 +135,16 @@ class TensorMender:
         for place, statement in origins.history(self.plan.code, scope, name, use):
             if self.want.device and (branch := origins.skipped_condition(place, statement, name, use)):
                 why = origins.explain_condition(scope, place, branch)
-                if place is source and _only_moves(branch) and "cuda" in self.want.device and scope["torch"] and not self.want.dtype:
-                    self._settle(operand, why, [rewrite.replace(source, branch.test, "torch.cuda.is_available()")], catch_up)
+                if (
+                    place is source
+                    and _only_moves(branch)
+                    and "cuda" in self.want.device
+                    and scope["torch"]
+                    and not self.want.dtype
+                ):
+                    self._settle(
+                        operand, why, [rewrite.replace(source, branch.test, "torch.cuda.is_available()")], catch_up
+                    )
                     return
             elif self.want.device and origins.is_discarded_move(statement, name) and not self.want.dtype:
                 why = f"{place.where(statement.lineno)} discards the result of {quoted(place.segment(statement))}"
@@ -156,9 +169,15 @@ class TensorMender:
             self.role = "input"
             first = source.outermost(use, statement)
             for other in self.plan.rebound_before(source):  # share a line with its batch, if nothing uses it in between
-                if other in statement.body and use.id not in names(*statement.body[statement.body.index(other) : statement.body.index(first)]):
+                if other in statement.body and use.id not in names(
+                    *statement.body[statement.body.index(other) : statement.body.index(first)]
+                ):
                     first = min(first, other, key=source.start)
-            self._rebind(operand, first, why or f"it comes from {quoted(source.segment(statement.iter))} and is never {self._verb}")
+            self._rebind(
+                operand,
+                first,
+                why or f"it comes from {quoted(source.segment(statement.iter))} and is never {self._verb}",
+            )
             return
         value = assigned(statement, use.id)
         why = why or (self._origin(place, value) if value else "")
@@ -178,7 +197,9 @@ class TensorMender:
     def _near_use(self, operand: Operand, use: ast.Name, binding: ast.stmt | None, why: str) -> None:
         """Convert once before a loop that uses the tensor in each round; else convert a copy at the use."""
         scope, source = operand.scope, operand.scope.source
-        loops = [o for o in source.ancestors(use) if isinstance(o, LOOPS) and not (binding and source.holds(o, binding))]
+        loops = [
+            o for o in source.ancestors(use) if isinstance(o, LOOPS) and not (binding and source.holds(o, binding))
+        ]
         trained = isinstance(operand.value, Tensor) and operand.value.requires_grad
         own = scope.is_top or use.id in scope.names
         if own and (_is_written(source, use) or (loops and not trained)):
@@ -214,7 +235,9 @@ class TensorMender:
         function = source.around(value, ast.FunctionDef)
         owner = source.around(value, ast.ClassDef)
         if function and owner and isinstance(value, ast.Call):
-            return f"{quoted(f'{owner.name}.{function.name}')} creates it with {text}, and a new tensor starts on the CPU"
+            return (
+                f"{quoted(f'{owner.name}.{function.name}')} creates it with {text}, and a new tensor starts on the CPU"
+            )
         return f"it comes from {text} in {where}, and is never moved" if isinstance(value, ast.Call) else ""
 
     def _derived_from(self, scope: Scope, node: ast.expr) -> Operand | None:
@@ -236,7 +259,9 @@ class TensorMender:
     def _needs_cpu_copy(self, scope: Scope, name: str) -> bool:
         """Whether the scope also hands the variable to something that takes only CPU tensors."""
         calls = (node for node in in_scope(*scope.node.body) if isinstance(node, ast.Call) and name in names(node))
-        return any(called(call) in ("numpy", "pack_padded_sequence") and "cpu" not in ast.unparse(call) for call in calls)
+        return any(
+            called(call) in ("numpy", "pack_padded_sequence") and "cpu" not in ast.unparse(call) for call in calls
+        )
 
     def _as_buffer(self, operand: Operand) -> bool:
         """Make a module's plain tensor attribute a buffer, so that it moves with the module."""
@@ -250,19 +275,32 @@ class TensorMender:
         settings = [s for s in ast.walk(owner or node) if isinstance(s, ast.Assign) and assigned(s, dotted(node))]
         location = self.plan.locate(module.ident)
         why = "it is a plain tensor attribute, not a buffer, so moving the model leaves it behind"
-        if len(settings) != 1 or dotted(settings[0].targets[0]) != dotted(node) or operand.value.requires_grad or self.want.dtype:
+        if (
+            len(settings) != 1
+            or dotted(settings[0].targets[0]) != dotted(node)
+            or operand.value.requires_grad
+            or self.want.dtype
+        ):
             self._at_use(operand, why)
             return True
         catch_up = ""
         if location and location.scope is self.plan.stack[0] and isinstance(location.root, Module):
-            device = self.plan.device_text(location.scope, location.root.devices[0] if location.root.devices else self.want.device)
+            device = self.plan.device_text(
+                location.scope, location.root.devices[0] if location.root.devices else self.want.device
+            )
             twins = [path for path, part in location.root.walk(location.root_path) if part.kind == module.kind]
             catch_up = "\n".join(
                 f'{path}.register_buffer("{node.attr}", vars({path}).pop("{node.attr}").to({device}), persistent=False)'
                 for path in twins
             )
         setting, source = settings[0], scope.source
-        opening = Patch(source, source.start(setting), source.start(setting.value), f'self.register_buffer("{node.attr}", ', catch_up)
+        opening = Patch(
+            source,
+            source.start(setting),
+            source.start(setting.value),
+            f'self.register_buffer("{node.attr}", ',
+            catch_up,
+        )
         if source.end(setting) != source.end(setting.value):  # brackets around the value
             self._at_use(operand, why)
             return True
@@ -294,6 +332,8 @@ def _is_written(source: Source, node: ast.expr) -> bool:
 
 
 def _only_moves(branch: ast.If) -> bool:
-    values = [getattr(statement, "value", None) if isinstance(statement, ast.Assign) else None for statement in branch.body]
+    values = [
+        getattr(statement, "value", None) if isinstance(statement, ast.Assign) else None for statement in branch.body
+    ]
     moves = [move for value in values for move in (value.elts if isinstance(value, ast.Tuple) else [value])]
     return not branch.orelse and all(map(is_move, moves))

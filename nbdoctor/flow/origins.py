@@ -20,7 +20,9 @@ def history(code: Code, scope: Scope, name: str, use: ast.AST) -> Iterator[tuple
         yield from code.earlier(name, scope.source, statement)
         return
     earlier = [node for node in in_scope(*scope.node.body) if isinstance(node, ast.stmt)]
-    yield from ((scope.source, node) for node in reversed(earlier) if scope.source.start(node) < scope.source.start(statement))
+    yield from (
+        (scope.source, node) for node in reversed(earlier) if scope.source.start(node) < scope.source.start(statement)
+    )
 
 
 def binds(statement: ast.stmt, name: str) -> bool:
@@ -42,7 +44,11 @@ def skipped_condition(source: Source, statement: ast.stmt, name: str, use: ast.A
     """The `if` under which a statement moves the variable, where the use lies outside it."""
     value, branch = assigned(statement, name), source.parents[statement]
     moves = is_discarded_move(statement, name) or (is_move(value) and called(value) != "cpu")
-    return branch if moves and isinstance(branch, ast.If) and statement in branch.body and not source.holds(branch, use) else None
+    return (
+        branch
+        if moves and isinstance(branch, ast.If) and statement in branch.body and not source.holds(branch, use)
+        else None
+    )
 
 
 def explain_condition(scope: Scope, source: Source, branch: ast.If) -> str:
@@ -52,7 +58,9 @@ def explain_condition(scope: Scope, source: Source, branch: ast.If) -> str:
         value = scope[first].members.get(f".{attribute}") if attribute and scope[first] else scope[first]  # type: ignore[union-attr]
         if isinstance(value, Constant) and not isinstance(value.value, str):
             facts.append(f", and {dotted(node)} is {value.value}")
-    return f"{source.where(branch.lineno)} moves it only {quoted(f'if {source.segment(branch.test)}')}{''.join(facts[:2])}"
+    return (
+        f"{source.where(branch.lineno)} moves it only {quoted(f'if {source.segment(branch.test)}')}{''.join(facts[:2])}"
+    )
 
 
 def comprehension_variable(source: Source, use: ast.Name) -> bool:

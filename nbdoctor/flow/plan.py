@@ -94,7 +94,9 @@ class Plan:
     def rebound_before(self, source: Source) -> Iterator[ast.stmt]:
         return (statement for owner, statement in self._rebindings if owner is source)
 
-    def blame(self, name: str, value: Value, role: Role, want: Want, other: str, why: str, aliases: tuple[str, ...] = ()) -> None:
+    def blame(
+        self, name: str, value: Value, role: Role, want: Want, other: str, why: str, aliases: tuple[str, ...] = ()
+    ) -> None:
         if all(culprit.name != name for culprit in self.culprits):
             self.culprits.append(Culprit(name, value, role, want, other, why, self.now, aliases))
 
@@ -155,10 +157,20 @@ class Plan:
             if module.dtypes and not module.constant(".device"):
                 return "next(self.parameters()).device"
         visible = {**scope.globals, **scope.names}
-        visible |= {name + key: member for name, value in visible.items() if value for key, member in value.members.items() if "dev" in key}
+        visible |= {
+            name + key: member
+            for name, value in visible.items()
+            if value
+            for key, member in value.members.items()
+            if "dev" in key
+        }
         for name in sorted(visible, key=lambda name: (name != "device", len(name))):
             value = visible[name]
-            if isinstance(value, Constant) and self.resolve(value.value) == device and re.search("(?i)dev|cuda|gpu", name):
+            if (
+                isinstance(value, Constant)
+                and self.resolve(value.value) == device
+                and re.search("(?i)dev|cuda|gpu", name)
+            ):
                 if not at or any(assigned(statement, name) for _, statement in self.code.earlier(name, *at)):
                     return name
         return '"cuda"' if device == self.objects.current_device == "cuda:0" else f'"{device.replace("mps:0", "mps")}"'

@@ -31,7 +31,11 @@ class Scope:
 
     @property
     def parameters(self) -> list[str]:
-        return [] if isinstance(self.node, ast.Module) else [a.arg for a in (*self.node.args.posonlyargs, *self.node.args.args)]
+        return (
+            []
+            if isinstance(self.node, ast.Module)
+            else [a.arg for a in (*self.node.args.posonlyargs, *self.node.args.args)]
+        )
 
     @property
     def module(self) -> Module | None:

@@ -109,8 +109,12 @@ class Cards:
         before = card.report.findings[:1]
         was_grounded = bool(before) and before[0].confidence != "possible" and any(fix.code for fix in before[0].fixes)
         now = report.findings[0] if report.findings else None
-        if card.cell and (not now or now.confidence == "possible" or (was_grounded and not any(fix.code for fix in now.fixes))):
-            card.report = replace(card.report, notes=("On Re-check the cause no longer showed. Run the cell again to be sure.",))
+        if card.cell and (
+            not now or now.confidence == "possible" or (was_grounded and not any(fix.code for fix in now.fixes))
+        ):
+            card.report = replace(
+                card.report, notes=("On Re-check the cause no longer showed. Run the cell again to be sure.",)
+            )
             status = "No longer found."
         else:
             card.report, status = report, "Still there." if now and before and now.id == before[0].id else "Checked."

@@ -41,7 +41,9 @@ def _run(rounds: Rounds, words: list[str], cell: str | None) -> None:
         case [] | ["--here"] if cell is not None:
             cards.show(examine.text([cell], here=bool(words)))
         case [] | ["check"] | ["--deep"] | ["check", "--deep"]:
-            cards.show(_check_up(rounds, "--deep" in words, may_wait=True), lambda: _check_up(rounds, "--deep" in words))
+            cards.show(
+                _check_up(rounds, "--deep" in words, may_wait=True), lambda: _check_up(rounds, "--deep" in words)
+            )
         case ["why"]:
             cards.show(_last_failure(rounds) or Report(verdict="Nothing has failed yet."))
         case ["fix"] | ["fix", _]:
@@ -99,5 +101,10 @@ def _lint(rounds: Rounds, paths: list[str]) -> list[Report]:
         return [replace(report, notes=(*report.notes, "This is the notebook as it was last saved."))]
     if not paths:
         cells = [{"cell_type": "code", "source": text} for text in rounds.shell.history_manager.input_hist_raw[1:]]
-        return [replace(lint.lint_notebook({"cells": cells}), notes=("No notebook file was found, so these are the cells run so far.",))]
+        return [
+            replace(
+                lint.lint_notebook({"cells": cells}),
+                notes=("No notebook file was found, so these are the cells run so far.",),
+            )
+        ]
     return [lint.lint_file(path) for path in lint.notebooks_in(paths)]

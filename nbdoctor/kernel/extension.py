@@ -15,8 +15,12 @@ if TYPE_CHECKING:
 
 @magics_class
 class NBDoctor(Magics):
-    mute = List(Unicode(), help="Ids of warnings that are never shown. A failure always gets its card.").tag(config=True)
-    idle_seconds = Float(30.0, help="How long a cell must compute on the CPU before an idle GPU is looked for.").tag(config=True)
+    mute = List(Unicode(), help="Ids of warnings that are never shown. A failure always gets its card.").tag(
+        config=True
+    )
+    idle_seconds = Float(30.0, help="How long a cell must compute on the CPU before an idle GPU is looked for.").tag(
+        config=True
+    )
 
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell, parent=shell)

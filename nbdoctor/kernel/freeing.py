@@ -37,7 +37,11 @@ def _forget_traceback(shell: Any) -> None:
 def _forget_outputs(shell: Any) -> None:
     """Only those that hold GPU memory. IPython keeps each in several places."""
     outputs = shell.user_ns.get("_oh", {})
-    doomed = {id(value) for value in [*outputs.values(), *(shell.user_ns.get(n) for n in ("_", "__", "___"))] if holds_gpu_memory(value)}
+    doomed = {
+        id(value)
+        for value in [*outputs.values(), *(shell.user_ns.get(n) for n in ("_", "__", "___"))]
+        if holds_gpu_memory(value)
+    }
     for key in [key for key, value in outputs.items() if id(value) in doomed]:
         del outputs[key]
     for space in (shell.user_ns, shell.user_ns_hidden, vars(shell.displayhook)):
@@ -53,7 +57,9 @@ def _offload(namespace: dict[str, Any], name: str) -> list[str]:
 
     if name not in namespace:
         return [f"There is no variable {name}."]
-    held = sum(holder.bytes - holder.parts.get("graphs", 0) for holder in take_census({name: namespace[name]}, None).holders)
+    held = sum(
+        holder.bytes - holder.parts.get("graphs", 0) for holder in take_census({name: namespace[name]}, None).holders
+    )
     if held > psutil.virtual_memory().available * 0.8:  # moving it would have the system kill the kernel
         return [f"{name} stays: its {size(held)} would not fit in the CPU's memory. Save it, then `del {name}`."]
     namespace[name] = release.offload(namespace[name], list(namespace.values()))

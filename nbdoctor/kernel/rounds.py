@@ -71,7 +71,9 @@ class Rounds:
         report = examination() if examination else None
         if is_new_error:
             cause = report.findings[0].id if report and report.findings else ""
-            self.past = replace(self.past, previous_failure=cause, context_is_dead=self.past.context_is_dead or cause in STICKY)
+            self.past = replace(
+                self.past, previous_failure=cause, context_is_dead=self.past.context_is_dead or cause in STICKY
+            )
         if report:
             self.last_failure = report
         if report and (report.findings or report.notes):
@@ -105,7 +107,9 @@ class Rounds:
         error = once.pop() if once else getattr(sys, "last_value", None)
         if error is None or id(error) != ident:
             return None
-        if error.__traceback__ is None and error is getattr(sys, "last_value", None):  # Colab's stand-in for an ImportError
+        if error.__traceback__ is None and error is getattr(
+            sys, "last_value", None
+        ):  # Colab's stand-in for an ImportError
             error = ImportError(*error.args).with_traceback(sys.last_traceback)
         return examine.exception(error, self.session(cell), printed)
 
@@ -123,7 +127,12 @@ class Rounds:
             hidden = status == 0 and re.search(r"[|;]", expanded)
             found.append((parse_command(expanded, typed), fatal_part(output, None if hidden else status)))
         if error and crashed:
-            found.append((launched_by(Source(run.text)) or Command(("?",)), fatal_part(f"{run.printed}\n{message(error).partition(': ')[2]}", 1)))
+            found.append(
+                (
+                    launched_by(Source(run.text)) or Command(("?",)),
+                    fatal_part(f"{run.printed}\n{message(error).partition(': ')[2]}", 1),
+                )
+            )
         elif not run.commands:
             child = launched_by(Source(run.text)) or Command(("?",) * (not run.launches))
             found.append((None if "Exception in thread" in run.printed else child, fatal_part(run.printed, None)))
@@ -161,6 +170,8 @@ class Rounds:
         fresh = tuple(finding for finding in report.findings if finding.id not in silent)
         self.warned |= {finding.id for finding in fresh}
         if fresh:
-            self.cards.show(replace(report, findings=fresh), lambda: examine.healthy_cell(self.session(cell), [f.id for f in fresh]))
+            self.cards.show(
+                replace(report, findings=fresh), lambda: examine.healthy_cell(self.session(cell), [f.id for f in fresh])
+            )
         elif report.notes:
             print(*report.notes, sep="\n", file=sys.stderr)

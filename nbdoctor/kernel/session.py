@@ -48,8 +48,16 @@ def session_of(shell: Any, cell: str = "", past: Past | None = None, may_wait: b
         from nbdoctor.source.text import Source
 
         wanted = cell.rstrip("\n")
-        last = next((n for n in range(len(history) - 1, 0, -1) if history[n].endswith(wanted)), 0) if cell else len(history) - 1
-        cells = [Source(text, f"cell [{number}]") for number, text in enumerate(history[: last + 1 if last else None]) if text]
+        last = (
+            next((n for n in range(len(history) - 1, 0, -1) if history[n].endswith(wanted)), 0)
+            if cell
+            else len(history) - 1
+        )
+        cells = [
+            Source(text, f"cell [{number}]")
+            for number, text in enumerate(history[: last + 1 if last else None])
+            if text
+        ]
         if cell and (not last or history[last] != wanted):  # it ran inside another, or outside the history
             cells[len(cells) - bool(last) :] = [Source(wanted, f"cell [{last}]" if last else "this cell")]
         return Code(cells)

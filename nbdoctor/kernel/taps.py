@@ -38,7 +38,9 @@ class Tap:
         self.writes: deque[str] = deque(maxlen=MOST_WRITES)
         streams = (sys.stdout, sys.stderr) if everything else (sys.stderr,)
         ignored = 0 if everything else get_ident()
-        self.overrides = [Override(s, "write", self._listener(s.write, ignored)) for s in streams if hasattr(s, "__dict__")]
+        self.overrides = [
+            Override(s, "write", self._listener(s.write, ignored)) for s in streams if hasattr(s, "__dict__")
+        ]
 
     def _listener(self, write: Callable[[str], int], ignored: int) -> Callable[[str], int]:
         keep = self.writes.append

@@ -75,7 +75,11 @@ class Watcher:
         try:
             run = Run(info)
             self.runs.append(run)
-            may_abort = "torch" in run.text and "torch" not in sys.modules and ("ALLOC_CONF" in run.text or any(allocator_settings()))
+            may_abort = (
+                "torch" in run.text
+                and "torch" not in sys.modules
+                and ("ALLOC_CONF" in run.text or any(allocator_settings()))
+            )
             if run.installs or run.runs_nbdoctor or may_abort:
                 self.rounds.before(run, may_abort)
         except Exception as error:
@@ -99,7 +103,14 @@ class Watcher:
             if monotonic() - run.started >= self.settings.idle_seconds:
                 run.cpu_seconds = min(process_time() - run.cpu_started, monotonic() - run.started)
             has_news = (not self.has_seen_torch and "torch" in sys.modules) or allocator_settings() != self.allocator
-            is_notable = run.commands or run.printed or run.installs or run.runs_nbdoctor or run.cpu_seconds or "CUDA_VISIBLE" in run.text
+            is_notable = (
+                run.commands
+                or run.printed
+                or run.installs
+                or run.runs_nbdoctor
+                or run.cpu_seconds
+                or "CUDA_VISIBLE" in run.text
+            )
             if error is not None or has_news or is_notable or self.is_following_up:
                 self.rounds.after(run, error)
         except KeyboardInterrupt:  # the cell has finished; only the diagnosis is cut short

@@ -25,7 +25,9 @@ def notebooks_in(paths: Iterable[str]) -> Iterator[Path]:
     for path in map(Path, paths):
         if not path.is_dir():
             yield path
-        elif found := sorted(p for p in path.rglob("*.ipynb") if not any(part[0] == "." for part in p.relative_to(path).parts)):
+        elif found := sorted(
+            p for p in path.rglob("*.ipynb") if not any(part[0] == "." for part in p.relative_to(path).parts)
+        ):
             yield from found
         else:
             raise BadInput(f"there is no notebook in {path}")
@@ -38,24 +40,36 @@ def lint_file(path: Path) -> Report:
 def lint_notebook(document: dict[str, Any]) -> Report:
     """Cells are numbered from 1, counting Markdown cells too."""
     numbered = enumerate(document.get("cells", ()), 1)
-    cells = [Source(joined(cell.get("source")), f"cell {number}") for number, cell in numbered if cell.get("cell_type") == "code"]
+    cells = [
+        Source(joined(cell.get("source")), f"cell {number}")
+        for number, cell in numbered
+        if cell.get("cell_type") == "code"
+    ]
     notebook = Notebook(Code(cells), requested_accelerator(document.get("metadata")))
     notes: list[str] = []
     faults: list[Fault] = []
     for check in CHECKS:
         with contained(f"lint check {check.__name__}", notes):
             faults += check(notebook)
-    faults = sorted((fault for fault in faults if not _is_silenced(fault)), key=lambda fault: (cells.index(fault.source), fault.line))
+    faults = sorted(
+        (fault for fault in faults if not _is_silenced(fault)),
+        key=lambda fault: (cells.index(fault.source), fault.line),
+    )
     for cell in cells:  # only those that a check had reason to parse
         if vars(cell).get("parsed", True) is None and not cell.header:
             notes.append(f"{cell.label} is not valid Python, so only its magics were checked.")
     findings = tuple(_finding(fault, cells) for fault in faults)
-    return Report(findings, plural(len(findings), "finding") if findings else "No device faults found.", notes=tuple(notes))
+    return Report(
+        findings, plural(len(findings), "finding") if findings else "No device faults found.", notes=tuple(notes)
+    )
 
 
 def _is_silenced(fault: Fault) -> bool:
     """By a comment on its line, or alone on the line above: a comment after `%env` would become part of the value."""
-    own, above = fault.source.lines[fault.line - 1], fault.source.lines[fault.line - 2].strip() if fault.line > 1 else ""
+    own, above = (
+        fault.source.lines[fault.line - 1],
+        fault.source.lines[fault.line - 2].strip() if fault.line > 1 else "",
+    )
     match = SILENCER.search(own) or SILENCER.match(above)
     return bool(match and (not match[1] or fault.id in re.split("[, ]+", match[1])))
 
@@ -63,4 +77,14 @@ def _is_silenced(fault: Fault) -> bool:
 def _finding(fault: Fault, cells: list[Source]) -> Finding:
     fix = Fix(fault.fix, edits=rewrite.edits(fault.patches, cells))
     line = redact.secrets(clip(fault.source.lines[fault.line - 1]))
-    return Finding(fault.title, fault.explanation, (), (fix,), "likely", fault.severity, fault.source.where(fault.line), line, fault.id)
+    return Finding(
+        fault.title,
+        fault.explanation,
+        (),
+        (fix,),
+        "likely",
+        fault.severity,
+        fault.source.where(fault.line),
+        line,
+        fault.id,
+    )

@@ -16,8 +16,12 @@ from nbdoctor.source.syntax import assigned, called, dotted, is_move, names, rec
 from nbdoctor.source.text import Patch, Source
 from nbdoctor.words import code
 
-TENSOR_MAKER = re.compile(r"torch\.(zeros|ones|empty|full|rand\w*|arange|linspace|eye|(as_)?tensor|from_numpy|\w*Tensor|cat|stack)\(")
-REQUIRES_GPU = re.compile(r"assert\s+torch\.cuda\.is_available|if not torch\.cuda\.is_available\(\):\s*(#.*\s*)?(raise|sys\.exit)")
+TENSOR_MAKER = re.compile(
+    r"torch\.(zeros|ones|empty|full|rand\w*|arange|linspace|eye|(as_)?tensor|from_numpy|\w*Tensor|cat|stack)\("
+)
+REQUIRES_GPU = re.compile(
+    r"assert\s+torch\.cuda\.is_available|if not torch\.cuda\.is_available\(\):\s*(#.*\s*)?(raise|sys\.exit)"
+)
 TORCH_PACKAGE = re.compile(r"""(?<!\S)["']?torch(?:vision|audio)?(?:[=<>~!][^\s"']*)?["']?(?!\S)""")
 
 
@@ -58,29 +62,76 @@ def masks(notebook: Notebook) -> Iterator[Fault]:
         place, value = (setting.source, setting.line), setting.value
         if setting.how == "export":
             patch = _whole_line(*place, f"%env {MASK}={value}")
-            yield Fault("devices-hidden", "error", *place, f"`!export` does not set {MASK}", "Each `!` line runs in a shell of its own.", "Use `%env`", [patch])
+            yield Fault(
+                "devices-hidden",
+                "error",
+                *place,
+                f"`!export` does not set {MASK}",
+                "Each `!` line runs in a shell of its own.",
+                "Use `%env`",
+                [patch],
+            )
         elif value not in ("", "-1") and not re.search("[${]", value) and not mask.select(value, ["GPU"]):
-            why = "`%env` keeps the quotation marks, so it hides every GPU." if value[0] in "'\"" else "On a machine with one GPU it hides that GPU."
-            yield Fault("devices-hidden", "error", *place, f"{MASK} is fixed to {code(value)}", why, "Name the first GPU, or leave the mask to the reader", [setting.change("0")])
+            why = (
+                "`%env` keeps the quotation marks, so it hides every GPU."
+                if value[0] in "'\""
+                else "On a machine with one GPU it hides that GPU."
+            )
+            yield Fault(
+                "devices-hidden",
+                "error",
+                *place,
+                f"{MASK} is fixed to {code(value)}",
+                why,
+                "Name the first GPU, or leave the mask to the reader",
+                [setting.change("0")],
+            )
     for setting in found.late_masks(notebook.code.cells) if cells else ():
         line = setting.source.lines[setting.line - 1].strip()
         first = next(cell for cell in notebook.code.cells if found.STARTS_CUDA.search(cell.text))
         top = first.offset(first.body_start + 1)
-        patches = [Patch(first, top, top, f"%env {MASK}={setting.value}\n"), _whole_line(setting.source, setting.line, f"pass  # moved up: {line}")]
-        yield Fault("restart-needed", "error", setting.source, setting.line, f"{MASK} is set after CUDA has started", "CUDA reads the mask once, even for `torch.cuda.is_available()`.", "Set it first", patches)
+        patches = [
+            Patch(first, top, top, f"%env {MASK}={setting.value}\n"),
+            _whole_line(setting.source, setting.line, f"pass  # moved up: {line}"),
+        ]
+        yield Fault(
+            "restart-needed",
+            "error",
+            setting.source,
+            setting.line,
+            f"{MASK} is set after CUDA has started",
+            "CUDA reads the mask once, even for `torch.cuda.is_available()`.",
+            "Set it first",
+            patches,
+        )
 
 
 def gpu_indices(notebook: Notebook) -> Iterator[Fault]:
-    cells = [cell for cell in notebook.cells("cuda", "device") if re.search(r"(?:cuda[:(]|device[=(]|cuda., ?)[1-9]", cell.text)]
+    cells = [
+        cell
+        for cell in notebook.cells("cuda", "device")
+        if re.search(r"(?:cuda[:(]|device[=(]|cuda., ?)[1-9]", cell.text)
+    ]
     for cell in cells if cells and not notebook.cells("device_count") else ():
         for node, index in found.gpu_indices(cell):
             if index:
-                yield Fault("device-index-out-of-range", "error", cell, node.lineno, f"GPU {index} is hard-coded", "Most readers have only `cuda:0`.", "Name the first GPU", [found.renumber(cell, node)])
+                yield Fault(
+                    "device-index-out-of-range",
+                    "error",
+                    cell,
+                    node.lineno,
+                    f"GPU {index} is hard-coded",
+                    "Most readers have only `cuda:0`.",
+                    "Name the first GPU",
+                    [found.renumber(cell, node)],
+                )
 
 
 def _unguarded(notebook: Notebook) -> Iterator[tuple[Source, ast.expr]]:
     for cell in notebook.cells("cuda"):
-        lines = (line for line in cell.lines if re.search(r"""\.cuda\(|["']cuda""", line) and "is_available" not in line)
+        lines = (
+            line for line in cell.lines if re.search(r"""\.cuda\(|["']cuda""", line) and "is_available" not in line
+        )
         yield from ((cell, node) for node in (found.unguarded_cuda(cell) if any(lines) else ()))
 
 
@@ -91,7 +142,16 @@ def unguarded_cuda(notebook: Notebook) -> Iterator[Fault]:
         device = "device" if defined and isinstance(node, ast.Call) else found.PORTABLE
         by_line.setdefault((cell, node.lineno), []).append(found.make_portable(cell, node, device))
     for (cell, line), patches in by_line.items() if by_line and not notebook.search(REQUIRES_GPU) else ():
-        yield Fault("no-gpu-attached", "warning", cell, line, "CUDA is used without checking for a GPU", "It fails on a runtime without one, whatever the metadata asks for.", "Fall back to the CPU", patches)
+        yield Fault(
+            "no-gpu-attached",
+            "warning",
+            cell,
+            line,
+            "CUDA is used without checking for a GPU",
+            "It fails on a runtime without one, whatever the metadata asks for.",
+            "Fall back to the CPU",
+            patches,
+        )
 
 
 def discarded_moves(notebook: Notebook) -> Iterator[Fault]:
@@ -100,18 +160,43 @@ def discarded_moves(notebook: Notebook) -> Iterator[Fault]:
         for statement in cell.nodes(ast.Expr) if re.search(r"(?m)(?:^|[;:])\s*\w+\.(?:to|cuda)\(", cell.text) else ():
             name = dotted(receiver(statement.value) or statement)
             is_shown = statement is cell.tree.body[-1] and not cell.text.rstrip().endswith(";")
-            if is_move(statement.value) and called(statement.value) != "cpu" and name.isidentifier() and not is_shown and _is_tensor(notebook, cell, statement, name):
+            if (
+                is_move(statement.value)
+                and called(statement.value) != "cpu"
+                and name.isidentifier()
+                and not is_shown
+                and _is_tensor(notebook, cell, statement, name)
+            ):
                 title = f"The result of {code(cell.segment(statement))} is discarded"
-                yield Fault("input-on-cpu", "error", cell, statement.lineno, title, "Moving a tensor returns a copy, and leaves the tensor where it was.", "Keep the result", rewrite.surround(cell, statement, f"{name} = ", ""))
+                yield Fault(
+                    "input-on-cpu",
+                    "error",
+                    cell,
+                    statement.lineno,
+                    title,
+                    "Moving a tensor returns a copy, and leaves the tensor where it was.",
+                    "Keep the result",
+                    rewrite.surround(cell, statement, f"{name} = ", ""),
+                )
 
 
 def _is_tensor(notebook: Notebook, cell: Source, use: ast.stmt, name: str) -> bool:
     for loop in cell.ancestors(use):
         if isinstance(loop, ast.For) and name in names(loop.target):
-            target = loop.target.elts[-1] if called(loop.iter) == "enumerate" and isinstance(loop.target, ast.Tuple) else loop.target
-            return isinstance(target, ast.Tuple) and not re.search(r"(?i)model|module|layer|net|children|zip|items", cell.segment(loop.iter))
+            target = (
+                loop.target.elts[-1]
+                if called(loop.iter) == "enumerate" and isinstance(loop.target, ast.Tuple)
+                else loop.target
+            )
+            return isinstance(target, ast.Tuple) and not re.search(
+                r"(?i)model|module|layer|net|children|zip|items", cell.segment(loop.iter)
+            )
     function = cell.around(use, ast.FunctionDef)
-    earlier = [(cell, s) for s in reversed(cell.nodes(ast.Assign)) if function and cell.holds(function, s) and s.lineno < use.lineno]
+    earlier = [
+        (cell, s)
+        for s in reversed(cell.nodes(ast.Assign))
+        if function and cell.holds(function, s) and s.lineno < use.lineno
+    ]
     for source, statement in earlier if function else notebook.code.earlier(name, cell, use):
         if value := assigned(statement, name):
             return bool(TENSOR_MAKER.match(source.segment(value)))
@@ -120,18 +205,50 @@ def _is_tensor(notebook: Notebook, cell: Source, use: ast.stmt, name: str) -> bo
 
 def unmapped_loads(notebook: Notebook) -> Iterator[Fault]:
     for cell in notebook.cells("torch.load(", "torch.jit.load("):
-        for call in found.loads_without_map_location(cell) if cell.text.count(".load(") > cell.text.count("map_location") else ():
+        for call in (
+            found.loads_without_map_location(cell)
+            if cell.text.count(".load(") > cell.text.count("map_location")
+            else ()
+        ):
             # What the notebook has just saved is on a device that it has.
-            if not (call.args and any(cell.segment(call.args[0]) in line for saver in notebook.cells("torch.save(") for line in saver.lines if "torch.save(" in line)):
+            if not (
+                call.args
+                and any(
+                    cell.segment(call.args[0]) in line
+                    for saver in notebook.cells("torch.save(")
+                    for line in saver.lines
+                    if "torch.save(" in line
+                )
+            ):
                 patch = rewrite.set_keyword(cell, call, "map_location", found.PORTABLE)
-                yield Fault("checkpoint-device", "warning", cell, call.lineno, "`torch.load` has no `map_location`", "A checkpoint from a GPU fails to load on a machine without that GPU.", "Say where to load it", [patch])
+                yield Fault(
+                    "checkpoint-device",
+                    "warning",
+                    cell,
+                    call.lineno,
+                    "`torch.load` has no `map_location`",
+                    "A checkpoint from a GPU fails to load on a machine without that GPU.",
+                    "Say where to load it",
+                    [patch],
+                )
 
 
 def plain_lists(notebook: Notebook) -> Iterator[Fault]:
     for cell in notebook.cells("Module"):
-        for statement, wrapper in layers.unregistered_layers(cell) if re.search(r"self\.\w+ *= *[\[{]", cell.text) else ():
+        for statement, wrapper in (
+            layers.unregistered_layers(cell) if re.search(r"self\.\w+ *= *[\[{]", cell.text) else ()
+        ):
             title = f"{code(cell.segment(statement.targets[0]))} keeps its layers in a plain container"
-            yield Fault("model-on-cpu", "error", cell, statement.lineno, title, "`.to()`, the optimizer and `state_dict()` all miss them.", f"Use `nn.{wrapper}`", layers.register(cell, statement.value, wrapper))
+            yield Fault(
+                "model-on-cpu",
+                "error",
+                cell,
+                statement.lineno,
+                title,
+                "`.to()`, the optimizer and `state_dict()` all miss them.",
+                f"Use `nn.{wrapper}`",
+                layers.register(cell, statement.value, wrapper),
+            )
 
 
 def torch_installs(notebook: Notebook) -> Iterator[Fault]:
@@ -139,13 +256,30 @@ def torch_installs(notebook: Notebook) -> Iterator[Fault]:
         for line, command in shell_lines(cell):
             words, packages = parse_command(command).words, TORCH_PACKAGE.findall(command.partition(" #")[0])
             forced = any(re.fullmatch(r"-q*Uq*|--upgrade|--force-reinstall|-I", word) for word in words)
-            if "install" in words and "pip" in command and "--no-deps" not in words and packages and (forced or re.search("[=<~]", "".join(packages))):
+            if (
+                "install" in words
+                and "pip" in command
+                and "--no-deps" not in words
+                and packages
+                and (forced or re.search("[=<~]", "".join(packages)))
+            ):
                 text = cell.lines[line - 1].strip()
                 rest = " ".join(TORCH_PACKAGE.sub("", text).split())
-                others = [word for word in rest.partition(" install")[2].split() if word[0] != "-" and "://" not in word]
+                others = [
+                    word for word in rest.partition(" install")[2].split() if word[0] != "-" and "://" not in word
+                ]
                 cause = "cpu-only-build" if "cpu" in command else "restart-needed"
                 why = "On a hosted notebook that swaps out the build that suits the GPU, and a torch that is already imported needs a restart."
-                yield Fault(cause, "warning", cell, line, "This install replaces torch", why, "Keep the host's torch", [_whole_line(cell, line, rest if others else f"# {text}")])
+                yield Fault(
+                    cause,
+                    "warning",
+                    cell,
+                    line,
+                    "This install replaces torch",
+                    why,
+                    "Keep the host's torch",
+                    [_whole_line(cell, line, rest if others else f"# {text}")],
+                )
 
 
 def accelerator_metadata(notebook: Notebook) -> Iterator[Fault]:
@@ -153,11 +287,37 @@ def accelerator_metadata(notebook: Notebook) -> Iterator[Fault]:
     fix = "Change the accelerator in the notebook's settings, and save it"
     if wish in ("none", "TPU") and (use := next(_unguarded(notebook), None)):
         asks = "a TPU" if wish == "TPU" else "no accelerator"
-        yield Fault("tpu-runtime" if wish == "TPU" else "no-gpu-attached", "error", use[0], use[1].lineno, f"The code needs CUDA, but the notebook asks for {asks}", "Readers get the runtime that the metadata names.", fix)
+        yield Fault(
+            "tpu-runtime" if wish == "TPU" else "no-gpu-attached",
+            "error",
+            use[0],
+            use[1].lineno,
+            f"The code needs CUDA, but the notebook asks for {asks}",
+            "Readers get the runtime that the metadata names.",
+            fix,
+        )
     elif wish == "GPU" and not notebook.cells("cuda") and (place := notebook.search(r"(?m)^(import|from) torch_xla")):
-        yield Fault("tpu-init-failure", "error", *place, "The code needs a TPU, but the notebook asks for a GPU", "Readers get the runtime that the metadata names.", fix)
-    elif wish == "GPU" and (place := notebook.search(r"\.backward\(")) and not notebook.search(r"(?i)cuda|device|gpu|accelerat|fabric|trainer"):
-        yield Fault("gpu-idle", "warning", *place, "The notebook asks for a GPU, but trains on the CPU", "Nothing in it moves a model or a tensor.", "Move the model and each batch with `.to(device)`")
+        yield Fault(
+            "tpu-init-failure",
+            "error",
+            *place,
+            "The code needs a TPU, but the notebook asks for a GPU",
+            "Readers get the runtime that the metadata names.",
+            fix,
+        )
+    elif (
+        wish == "GPU"
+        and (place := notebook.search(r"\.backward\("))
+        and not notebook.search(r"(?i)cuda|device|gpu|accelerat|fabric|trainer")
+    ):
+        yield Fault(
+            "gpu-idle",
+            "warning",
+            *place,
+            "The notebook asks for a GPU, but trains on the CPU",
+            "Nothing in it moves a model or a tensor.",
+            "Move the model and each batch with `.to(device)`",
+        )
 
 
 CHECKS: tuple[Callable[[Notebook], Iterator[Fault]], ...] = (

@@ -68,7 +68,9 @@ class Describer:
     def function(self, code: types.CodeType, scope: dict[str, Any], **fields: Any) -> Function:
         if peek.is_user_file(code.co_filename):
             self.wanted += [(scope, name) for name in _names_in(code)]
-        return Function(name=code.co_qualname, file=code.co_filename, first_line=code.co_firstlineno, scope=id(scope), **fields)
+        return Function(
+            name=code.co_qualname, file=code.co_filename, first_line=code.co_firstlineno, scope=id(scope), **fields
+        )
 
     def _class(self, cls: type) -> tuple[tuple[str, ...], str, dict[str, Value]]:
         """Its names, its library, and the methods that the user wrote."""
@@ -144,7 +146,9 @@ class Describer:
                 if value.dtype in FLOATS and value.is_a("Parameter"):
                     dtypes[value.dtype] = None
         members = methods | plain | registered
-        return Module(members=members, registered=tuple(registered), devices=tuple(devices), dtypes=tuple(dtypes), **basics)
+        return Module(
+            members=members, registered=tuple(registered), devices=tuple(devices), dtypes=tuple(dtypes), **basics
+        )
 
     def _special(self, thing: Any, basics: dict[str, Any]) -> Value | None:
         cls, torch = type(thing), self.torch
@@ -163,10 +167,14 @@ class Describer:
             own = peek.attributes(thing)
             if type(name := own.get("__name__")) is str and not _is_user_module(name):
                 return Library(name=name)
-            return Value(members={f".{key}": self.describe(item, 0) for key, item in own.items() if _user_function(item)})
+            return Value(
+                members={f".{key}": self.describe(item, 0) for key, item in own.items() if _user_function(item)}
+            )
         if basics["package"] == "numpy" and "ndarray" in basics["kinds"]:
             ranged = self.extremes and thing.dtype.kind in "iu" and 0 < thing.size <= MOST_INTEGERS
-            return Array(dtype=thing.dtype.name, extremes=(int(thing.min()), int(thing.max())) if ranged else None, **basics)
+            return Array(
+                dtype=thing.dtype.name, extremes=(int(thing.min()), int(thing.max())) if ranged else None, **basics
+            )
         if torch and (cls is torch.device or cls is torch.dtype):
             return Constant(value=str(thing).removeprefix("torch."), kinds=basics["kinds"])
         if torch and cls is torch.Generator:
@@ -187,7 +195,9 @@ class Describer:
         )
         groups = [group for _, group in peek.entries(own.get("param_groups"), 10_000) if type(group) is dict]
         parameters = frozenset(id(item) for group in groups for _, item in peek.entries(group.get("params"), 10**6))
-        return Optimizer(parameters=parameters, has_state=bool(dict.__len__(state)), stray_state=next(strays, None), **basics)
+        return Optimizer(
+            parameters=parameters, has_state=bool(dict.__len__(state)), stray_state=next(strays, None), **basics
+        )
 
 
 def _names_in(code: types.CodeType) -> list[str]:
@@ -225,7 +235,9 @@ def _is_torchs_own(name: str) -> bool:
 def _trainer_device(own: dict[str, Any]) -> str:
     """Where a Lightning module was when it failed: the trainer has since moved it back to the CPU."""
     holder = own.get("_trainer")
-    if "INTERRUPTED" not in str(peek.attributes(peek.attributes(peek.attributes(holder).get("state")).get("status")).get("_name_")):
+    if "INTERRUPTED" not in str(
+        peek.attributes(peek.attributes(peek.attributes(holder).get("state")).get("status")).get("_name_")
+    ):
         return ""
     for name in ("_accelerator_connector", "strategy", "_root_device"):
         holder = peek.attributes(holder).get(name)

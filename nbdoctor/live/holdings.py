@@ -28,7 +28,9 @@ def holdings(namespace: dict[str, Any]) -> tuple[Holding, ...]:
                 tensors = _parameters(thing)
             elif peek.is_a(thing, torch.optim.Optimizer):
                 state = peek.attributes(thing).get("state")
-                tensors = [key for key in dict.keys(state) if peek.is_a(key, torch.Tensor)] if peek.is_a(state, dict) else []
+                tensors = (
+                    [key for key in dict.keys(state) if peek.is_a(key, torch.Tensor)] if peek.is_a(state, dict) else []
+                )
             else:
                 continue
             if tensors:

@@ -108,12 +108,18 @@ def _held_by(torch: Any, thing: Any, part: str) -> Iterator[tuple[Any, str]]:
                 yield from ((getattr(one, "data", None), part) for one in (saved if type(saved) is tuple else [saved]))
     elif peek.is_a(thing, BaseException):
         for step in steps(BaseException.__traceback__.__get__(thing)):  # type: ignore[union-attr, arg-type]
-            if (frame := step.tb_frame).f_code.co_flags & 1 and "IPython" not in frame.f_code.co_filename:  # a function's
+            if (
+                frame := step.tb_frame
+            ).f_code.co_flags & 1 and "IPython" not in frame.f_code.co_filename:  # a function's
                 yield from ((item, part) for item in list(frame.f_locals.values()))
         yield BaseException.__context__.__get__(thing), part  # type: ignore[union-attr, attr-defined]
     elif cls is types.MethodType:
         yield thing.__self__, part
-    elif not (peek.is_a(thing, type) or peek.is_a(thing, types.ModuleType) or peek.class_module(cls).startswith(("IPython", "ipykernel"))):
+    elif not (
+        peek.is_a(thing, type)
+        or peek.is_a(thing, types.ModuleType)
+        or peek.class_module(cls).startswith(("IPython", "ipykernel"))
+    ):
         part = "optimizer state" if peek.is_a(thing, torch.optim.Optimizer) else part
         yield from ((item, part) for _, item in peek.entries(thing, MOST_ENTRIES))
         yield from ((item, part) for item in list(peek.attributes(thing).values()))
@@ -131,20 +137,27 @@ def gpu_in_use() -> bool:
     return bool((torch := peek.loaded_torch()) and torch.cuda.is_initialized())
 
 
-
 def take_census(namespace: dict[str, Any], last_error: BaseException | None) -> Census:
     if not gpu_in_use():
         return Census()
     torch = peek.loaded_torch()
-    variables = [(n, v) for n, v in list(islice(namespace.items(), MOST_VARIABLES)) if peek.is_name(n) and not _is_plain(v)]
+    variables = [
+        (n, v) for n, v in list(islice(namespace.items(), MOST_VARIABLES)) if peek.is_name(n) and not _is_plain(v)
+    ]
     roots: list[tuple[str, Kind, Any]] = [
-        (name, _kind(torch, thing), thing) for name, thing in variables if not HISTORY_NAME.fullmatch(name) and name not in ("In", "_ih")
+        (name, _kind(torch, thing), thing)
+        for name, thing in variables
+        if not HISTORY_NAME.fullmatch(name) and name not in ("In", "_ih")
     ]
     for step in steps(last_error.__traceback__ if last_error else None):
         frame = step.tb_frame
         if peek.is_user_file(frame.f_code.co_filename) and frame.f_locals is not frame.f_globals:
             kinds = ((name, _kind(torch, thing), thing) for name, thing in list(frame.f_locals.items()))
-            roots += [(f"{name} in {frame.f_code.co_name}()", kind, thing) for name, kind, thing in kinds if kind == "container"]
+            roots += [
+                (f"{name} in {frame.f_code.co_name}()", kind, thing)
+                for name, kind, thing in kinds
+                if kind == "container"
+            ]
     order = ["module", "optimizer", "container", "tensor", "object", "exception"]
     roots.sort(key=lambda root: order.index(root[1]))
     roots += [(f"Out{key}", "history", thing) for key, thing in peek.entries(namespace.get("_oh"), MOST_ENTRIES)]

@@ -30,7 +30,9 @@ def edit_and_reload(name: str, old: str, new: str) -> None:
     for function in [thing for thing in gc.get_objects() if type(thing) is types.FunctionType]:
         live = function.__code__
         if live.co_filename.endswith(path.name) and os.path.realpath(live.co_filename) == str(path):
-            match [code for code in codes if (code.co_qualname, code.co_freevars) == (live.co_qualname, live.co_freevars)]:
+            match [
+                code for code in codes if (code.co_qualname, code.co_freevars) == (live.co_qualname, live.co_freevars)
+            ]:
                 case [code]:
                     function.__code__ = code
 

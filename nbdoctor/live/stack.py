@@ -21,7 +21,9 @@ def steps(traceback: types.TracebackType | None) -> Iterator[types.TracebackType
         traceback = traceback.tb_next
 
 
-def inspect(traceback: types.TracebackType | None, namespace: dict[str, Any], cell: str, extremes: bool = False) -> Objects:
+def inspect(
+    traceback: types.TracebackType | None, namespace: dict[str, Any], cell: str, extremes: bool = False
+) -> Objects:
     """`cell` is the text that was running. `extremes` also finds the range of each integer tensor on the CPU."""
     describer = Describer(extremes)
     scopes: dict[int, dict[str, Value]] = {id(namespace): {}}
@@ -52,7 +54,11 @@ def _frame(step: types.TracebackType, describer: Describer, scopes: dict[int, di
         names = {name: describer.variable(thing) for name, thing in list(variables.items()) if peek.is_name(name)}
     else:
         kinds = (torch.Tensor, torch.nn.Module, torch.optim.Optimizer) if torch else ()
-        names = {name: describer.variable(thing) for name, thing in list(variables.items()) if any(peek.is_a(thing, kind) for kind in kinds)}
+        names = {
+            name: describer.variable(thing)
+            for name, thing in list(variables.items())
+            if any(peek.is_a(thing, kind) for kind in kinds)
+        }
     position = (line or 0, end_line or 0, column or 0, end_column or 0)
     return Frame(describer.function(code, frame.f_globals), position, is_user, names)
 

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from nbdoctor.report import Edit
 
 RISKS = {"safe": "", "changes-results": "changes results", "costly": "costly"}
-NEXT_STEPS = {"done": "finishes the failed cell's work", "rerun": "then run the failed cell again", "restart": "then restart"}
+NEXT_STEPS = {
+    "done": "finishes the failed cell's work",
+    "rerun": "then run the failed cell again",
+    "restart": "then restart",
+}
 MARKS = {"error": "✖", "warning": "▲", "info": "●", "ok": "✔", "broken": "✖", "unknown": "○"}
 
 

@@ -16,7 +16,13 @@ from nbdoctor.words import plural, size
 
 INSERT = ["notebook:insert-cell-below", "notebook:change-cell-to-code"]
 FILL = ["notebook:replace-selection"]
-TOKEN_CLASSES = ((Token.Keyword, "k"), (Token.Operator.Word, "k"), (Token.String, "s"), (Token.Number, "n"), (Token.Comment, "c"))
+TOKEN_CLASSES = (
+    (Token.Keyword, "k"),
+    (Token.Operator.Word, "k"),
+    (Token.String, "s"),
+    (Token.Number, "n"),
+    (Token.Comment, "c"),
+)
 LONGEST_HIGHLIGHT = 20_000
 LONGEST_OPEN_DIFF = 12
 
@@ -24,7 +30,10 @@ LONGEST_OPEN_DIFF = 12
 def render(report: Report, resolved: bool = False) -> str:
     if resolved:
         first = report.findings[0]
-        state, body = "ok", f"<details><summary>{_head('ok', f'Resolved: {first.title}', first.id)}</summary>{_details(first, report)}</details>"
+        state, body = (
+            "ok",
+            f"<details><summary>{_head('ok', f'Resolved: {first.title}', first.id)}</summary>{_details(first, report)}</details>",
+        )
     else:
         state, body = report.findings[0].severity if report.findings else "ok", _body(report)
     script = f' onclick="{escape(_asset("card.js"))}"' if report.runnable else ""
@@ -40,15 +49,21 @@ def _asset(name: str) -> str:
 def _body(report: Report) -> str:
     parts, findings = [], list(report.findings)
     if report.verdict:
-        parts.append(_head(findings[0].severity if findings else "ok", ": ".join(filter(None, [report.source, report.verdict]))))
+        parts.append(
+            _head(findings[0].severity if findings else "ok", ": ".join(filter(None, [report.source, report.verdict])))
+        )
         parts.append(_list("ol", "nbd-chain", map(_link, report.chain)))
     for index, finding in enumerate(findings):
-        head = _head(finding.severity, finding.title, finding.id, "" if finding.confidence == "certain" else finding.confidence)
+        head = _head(
+            finding.severity, finding.title, finding.id, "" if finding.confidence == "certain" else finding.confidence
+        )
         if index == 0 and not report.verdict:
             parts.append(head + _details(finding, report) + "".join(map(_bar, report.memory)))
         else:
             is_open = index == 0 and finding.severity != "info"
-            parts.append(f'<details class="nbd-more"{" open" * is_open}><summary>{head}</summary>{_details(finding, report)}</details>')
+            parts.append(
+                f'<details class="nbd-more"{" open" * is_open}><summary>{head}</summary>{_details(finding, report)}</details>'
+            )
     parts += map(_bar, report.memory if report.verdict else ())
     return "".join([*parts, *(f'<p class="nbd-dim">{_prose(note)}</p>' for note in report.notes)])
 
@@ -73,27 +88,40 @@ def _head(state: str, title: str, *tags: str) -> str:
 
 
 def _link(link: Link) -> str:
-    return f'{_mark(link.state)}<b>{escape(link.name)}</b> <span class="nbd-is-{link.state}">{_prose(link.detail)}</span>'
+    return (
+        f'{_mark(link.state)}<b>{escape(link.name)}</b> <span class="nbd-is-{link.state}">{_prose(link.detail)}</span>'
+    )
 
 
 def _details(finding: Finding, report: Report) -> str:
     where = f'<p class="nbd-where"><span class="nbd-dim">{escape(finding.where)}</span> <code>{_highlight(finding.line)}</code></p>'
-    fixes = (_fix(fix, report.runnable.index(fix) + 1 if fix.code else 0, index == 0) for index, fix in enumerate(finding.fixes))
+    fixes = (
+        _fix(fix, report.runnable.index(fix) + 1 if fix.code else 0, index == 0)
+        for index, fix in enumerate(finding.fixes)
+    )
     facts = _list("ul", "nbd-facts", map(_prose, finding.evidence))
     return f"{where * bool(finding.where)}<p>{_prose(finding.explanation)}</p>{facts}{''.join(fixes)}"
 
 
 def _fix(fix: Fix, number: int, is_first: bool) -> str:
     risk = f' <span class="nbd-tag nbd-risk">{RISKS[fix.risk]}</span>' if RISKS[fix.risk] else ""
-    parts = [f'<div class="nbd-row"><span><strong>{_prose(fix.title)}</strong>{risk}</span> {_buttons(fix.code, number, is_first) if fix.code else ""}</div>']
+    parts = [
+        f'<div class="nbd-row"><span><strong>{_prose(fix.title)}</strong>{risk}</span> {_buttons(fix.code, number, is_first) if fix.code else ""}</div>'
+    ]
     parts += (f"<p>{_prose(step)}</p>" for step in fix.steps)
     if fix.edits:
         is_short = sum(len(list(diff(edit))) for edit in fix.edits) <= LONGEST_OPEN_DIFF
-        summary = f"{plural(len(fix.edits), 'lasting edit')}, for Run All" if fix.code else plural(len(fix.edits), "edit")
-        parts.append(f"<details{' open' * (is_first and is_short)}><summary>{summary}</summary>{''.join(map(_edit, fix.edits))}</details>")
+        summary = (
+            f"{plural(len(fix.edits), 'lasting edit')}, for Run All" if fix.code else plural(len(fix.edits), "edit")
+        )
+        parts.append(
+            f"<details{' open' * (is_first and is_short)}><summary>{summary}</summary>{''.join(map(_edit, fix.edits))}</details>"
+        )
     if fix.code:
         summary = f"Fix cell: {NEXT_STEPS[fix.then]} (also <code>%nbdoctor fix {number}</code>)"
-        parts.append(f'<details class="nbd-cell"><summary>{summary}</summary><pre tabindex="0">{_highlight(fix.code)}</pre></details>')
+        parts.append(
+            f'<details class="nbd-cell"><summary>{summary}</summary><pre tabindex="0">{_highlight(fix.code)}</pre></details>'
+        )
     return f'<div class="nbd-fix">{"".join(parts)}</div>'
 
 
@@ -102,19 +130,23 @@ def _buttons(code: str, number: int, is_first: bool) -> str:
 
     def link(commands: list[str], text: str = "") -> str:
         arguments = escape(json.dumps({"commands": commands, "args": {"text": text}}))
-        return f'type="button" data-commandlinker-command="apputils:run-all-enabled" data-commandlinker-args="{arguments}"'
+        return (
+            f'type="button" data-commandlinker-command="apputils:run-all-enabled" data-commandlinker-args="{arguments}"'
+        )
 
     return (
         f'<span class="nbd-buttons" data-number="{number}">'
         f'<button class="nbd-insert{" nbd-primary" * is_first}" {link(INSERT + FILL, code)}>Insert fix cell</button>'
-        f'<span hidden {link(INSERT)}></span><span hidden {link(FILL, code)}></span>'
+        f"<span hidden {link(INSERT)}></span><span hidden {link(FILL, code)}></span>"
         ' <button class="nbd-copy" type="button">Copy</button><span class="nbd-status nbd-dim" role="status"></span></span>'
     )
 
 
 def _edit(edit: Edit) -> str:
     tags = {"+": "ins", "-": "del", " ": "span"}
-    lines = "".join(f'<{tags[sign]} class="nbd-line">{sign} {_highlight(line)}\n</{tags[sign]}>' for sign, line in diff(edit))
+    lines = "".join(
+        f'<{tags[sign]} class="nbd-line">{sign} {_highlight(line)}\n</{tags[sign]}>' for sign, line in diff(edit)
+    )
     return f'<pre tabindex="0"><span class="nbd-line nbd-dim">{escape(edit.where or edit.file or "this cell")}\n</span>{lines}</pre>'
 
 
@@ -131,9 +163,14 @@ def _highlight(code: str) -> str:
 def _bar(bar: MemoryBar) -> str:
     used = sum(share.bytes for share in bar.shares)
     caption = f"{size(used)} of {size(bar.total)}"
-    colours = [f"nbd-{share.kind}" + f" nbd-shade{index % 3}" * (share.kind == "variable") for index, share in enumerate(bar.shares)]
+    colours = [
+        f"nbd-{share.kind}" + f" nbd-shade{index % 3}" * (share.kind == "variable")
+        for index, share in enumerate(bar.shares)
+    ]
     pairs = list(zip(bar.shares, colours, strict=True))
-    segments = "".join(f'<span class="{colour}" style="width:{100 * share.bytes / bar.total:.2f}%"></span>' for share, colour in pairs)
+    segments = "".join(
+        f'<span class="{colour}" style="width:{100 * share.bytes / bar.total:.2f}%"></span>' for share, colour in pairs
+    )
     legend = (
         f'<span class="nbd-swatch {colour}"></span> <b>{size(share.bytes)}</b> <span>{escape(share.label)} <span class="nbd-dim">{escape(share.detail)}</span></span>'
         for share, colour in pairs

@@ -11,8 +11,18 @@ LAST_LINES = 40
 
 
 def render(check_up: Report, failure: Report | None = None, error: str = "") -> str:
-    lines = [f"### nbdoctor {__version__} report", "", _inline(check_up.verdict), "", "| Part | State |", "| --- | --- |"]
-    lines += [f"| {link.name} | {_inline(link.detail)}{' **(broken)**' * (link.state == 'broken')} |" for link in check_up.chain]
+    lines = [
+        f"### nbdoctor {__version__} report",
+        "",
+        _inline(check_up.verdict),
+        "",
+        "| Part | State |",
+        "| --- | --- |",
+    ]
+    lines += [
+        f"| {link.name} | {_inline(link.detail)}{' **(broken)**' * (link.state == 'broken')} |"
+        for link in check_up.chain
+    ]
     findings = {finding.title: finding for report in (failure, check_up) if report for finding in report.findings}
     lines += ["", "#### Findings", ""] if findings else []
     for finding in findings.values():

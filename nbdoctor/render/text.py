@@ -8,7 +8,19 @@ from nbdoctor.render.common import MARKS, NEXT_STEPS, RISKS, diff
 from nbdoctor.report import Finding, Fix, MemoryBar, Report
 from nbdoctor.words import size
 
-STYLES = {"error": 31, "broken": 31, "-": 31, "warning": 33, "info": 36, "ok": 32, "+": 32, "bold": 1, "dim": 2, "unknown": 2, " ": 2}
+STYLES = {
+    "error": 31,
+    "broken": 31,
+    "-": 31,
+    "warning": 33,
+    "info": 36,
+    "ok": 32,
+    "+": 32,
+    "bold": 1,
+    "dim": 2,
+    "unknown": 2,
+    " ": 2,
+}
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 BAR_WIDTH = 30
 Line = list[tuple[str, str]]  # a style and its text
@@ -17,7 +29,9 @@ Line = list[tuple[str, str]]  # a style and its text
 def render(report: Report, colour: bool = False, resolved: bool = False, hint: str = "") -> str:
     lines = [*_report(report, resolved), *([[("dim", hint)]] if hint and report.runnable else [])]
     spans = ((style, CONTROL.sub("?", text)) for line in lines for style, text in [*line, ("", "\n")])
-    return "".join(f"\x1b[{STYLES[style]}m{text}\x1b[0m" if colour and style else text for style, text in spans).strip("\n")
+    return "".join(f"\x1b[{STYLES[style]}m{text}\x1b[0m" if colour and style else text for style, text in spans).strip(
+        "\n"
+    )
 
 
 def _report(report: Report, resolved: bool) -> Iterator[Line]:
@@ -39,7 +53,11 @@ def _report(report: Report, resolved: bool) -> Iterator[Line]:
 
 def _finding(finding: Finding, report: Report) -> Iterator[Line]:
     sureness = "" if finding.confidence == "certain" else f", {finding.confidence}"
-    yield [(finding.severity, f"{MARKS[finding.severity]} "), ("bold", finding.title), ("dim", f"  [{finding.id}{sureness}]")]
+    yield [
+        (finding.severity, f"{MARKS[finding.severity]} "),
+        ("bold", finding.title),
+        ("dim", f"  [{finding.id}{sureness}]"),
+    ]
     if finding.where:
         yield [("dim", f"  {finding.where}:  "), ("", finding.line)]
     yield [("", f"  {finding.explanation}")]
@@ -63,6 +81,11 @@ def _bar(bar: MemoryBar) -> Iterator[Line]:
     used = sum(share.bytes for share in bar.shares)
     filled = min(round(BAR_WIDTH * used / bar.total), BAR_WIDTH)
     yield []
-    yield [("bold", f"  {bar.device}  "), ("info", "█" * filled), ("dim", "░" * (BAR_WIDTH - filled)), ("", f"  {size(used)} of {size(bar.total)}")]
+    yield [
+        ("bold", f"  {bar.device}  "),
+        ("info", "█" * filled),
+        ("dim", "░" * (BAR_WIDTH - filled)),
+        ("", f"  {size(used)} of {size(bar.total)}"),
+    ]
     for share in bar.shares if len(bar.shares) > 1 or any(share.detail for share in bar.shares) else ():
         yield [("", f"    {size(share.bytes):>9}  {share.label}"), ("dim", f"  {share.detail}")]

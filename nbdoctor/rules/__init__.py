@@ -33,7 +33,12 @@ CONFIDENCES = ("certain", "likely", "possible")
 def registry() -> dict[str, str]:
     """Each cause's id, and its family."""
     listings = ((family, sorted(os.listdir(f"{__path__[0]}/{family}"))) for family in FAMILIES)  # noqa: PTH208
-    return {name.removesuffix(".py").replace("_", "-"): family for family, names in listings for name in names if name[0].isalpha()}
+    return {
+        name.removesuffix(".py").replace("_", "-"): family
+        for family, names in listings
+        for name in names
+        if name[0].isalpha()
+    }
 
 
 def rule(cause: str) -> ModuleType:
@@ -50,7 +55,10 @@ def decide(evidence: Evidence, only: tuple[str, ...] = ()) -> Report:
     outranked = {id for f in findings if f.confidence != "possible" for id in getattr(rule(f.id), "OUTRANKS", ())}
     findings = sorted((finding for finding in findings if finding.id not in outranked), key=_precedence)
     with contained("follow-up advice", evidence.notes):
-        findings = [follow_ups.complete(finding, evidence, registry()[finding.id] not in MACHINE_FAMILIES) for finding in findings]
+        findings = [
+            follow_ups.complete(finding, evidence, registry()[finding.id] not in MACHINE_FAMILIES)
+            for finding in findings
+        ]
     bars = summary.failure_bars(evidence) if "census" in vars(evidence) else ()
     verdict = "" if findings else "No device problem found."
     return Report(tuple(findings), verdict, memory=bars, notes=tuple(evidence.notes))

@@ -48,7 +48,9 @@ def other_frameworks(machine: Machine) -> Iterator[tuple[str, str, str, int]]:
     packages = machine.software.packages
 
     def major(prefix: str) -> int:
-        return max((int(name.removeprefix(prefix)[:2]) for name in packages if name.startswith(f"{prefix}1")), default=0)
+        return max(
+            (int(name.removeprefix(prefix)[:2]) for name in packages if name.startswith(f"{prefix}1")), default=0
+        )
 
     best = 13 if machine.driver_runs(13) else 12
     if "jaxlib" in packages:
@@ -58,7 +60,12 @@ def other_frameworks(machine: Machine) -> Iterator[tuple[str, str, str, int]]:
         yield "CuPy", "", f"cupy-cuda{best}x", major("cupy-cuda")
     if "onnxruntime" in packages:
         both = "onnxruntime-gpu" in packages
-        yield "onnxruntime", "its CPU package overwrites the GPU one" if both else "this is its CPU package", "onnxruntime-gpu", 0
+        yield (
+            "onnxruntime",
+            "its CPU package overwrites the GPU one" if both else "this is its CPU package",
+            "onnxruntime-gpu",
+            0,
+        )
     if "tensorflow" in packages and machine.system == "Windows" and numbers(packages["tensorflow"].version) >= (2, 11):
         yield "TensorFlow", "since 2.11 it uses GPUs on Windows only inside WSL", "", 0
     elif "tensorflow-cpu" in packages and "tensorflow" not in packages:

@@ -31,8 +31,19 @@ class Clash:
         from nbdoctor.source.cure import cure
 
         top = evidence.sites[0].source
-        stale = [statement for source, statement in self.plan.run_again if source is top and not source.around(statement, ast.FunctionDef)]
-        cured = cure(fix, evidence.code, evidence.sites, self.plan.patches, steps=steps, restart_at=min(stale, key=top.start, default=None))
+        stale = [
+            statement
+            for source, statement in self.plan.run_again
+            if source is top and not source.around(statement, ast.FunctionDef)
+        ]
+        cured = cure(
+            fix,
+            evidence.code,
+            evidence.sites,
+            self.plan.patches,
+            steps=steps,
+            restart_at=min(stale, key=top.start, default=None),
+        )
         seen = self.first.now and self.first.value.ident > 0
         return Finding(title, explanation, self._facts(), (cured,), "certain" if seen else "likely")
 
@@ -48,14 +59,23 @@ class Clash:
         elif isinstance(first.value, Module):
             facts.append(describe_parameter(self.plan, first.value))
         else:
-            facts += [f"{code(first.name + key)}: {item}" for key, item in first.value.members.items() if isinstance(item, Tensor)][:2]
+            facts += [
+                f"{code(first.name + key)}: {item}"
+                for key, item in first.value.members.items()
+                if isinstance(item, Tensor)
+            ][:2]
         if self.layer:
             facts.append(describe_parameter(self.plan, self.layer))
         facts.append(first.why)
         others = [culprit for culprit in self.plan.culprits if culprit is not first]
-        for verb, group in (("also clash", [c for c in others if c.now]), ("would fail next", [c for c in others if not c.now])):
+        for verb, group in (
+            ("also clash", [c for c in others if c.now]),
+            ("would fail next", [c for c in others if not c.now]),
+        ):
             if group:
-                facts.append(f"{listing(code(c.name) for c in group)} {verb.replace('clash', 'clashes') if len(group) == 1 else verb}")
+                facts.append(
+                    f"{listing(code(c.name) for c in group)} {verb.replace('clash', 'clashes') if len(group) == 1 else verb}"
+                )
         return tuple(filter(None, facts))
 
 

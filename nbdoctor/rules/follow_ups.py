@@ -9,7 +9,6 @@ from nbdoctor.report import Finding, Fix
 from nbdoctor.words import clip, code, listing
 
 
-
 def complete(finding: Finding, evidence: Evidence, is_in_code: bool) -> Finding:
     if evidence.occasion == "watch" and finding.severity == "error":
         finding = replace(finding, severity="warning")
@@ -28,19 +27,29 @@ def _inspect_script(evidence: Evidence) -> list[Fix]:
     command = evidence.command
     if not command or not command.is_python or "nbdoctor" in command.words:
         return []
-    typed, count = re.subn(r"(\bpython[\d.]*(?:\.exe)?(?: +-[uBO])*) +(?=-m |[^-])", r"\1 -m nbdoctor run ", command.as_typed)
+    typed, count = re.subn(
+        r"(\bpython[\d.]*(?:\.exe)?(?: +-[uBO])*) +(?=-m |[^-])", r"\1 -m nbdoctor run ", command.as_typed
+    )
     software = evidence.machine.software
     if count != 1 or not (software.is_own or "nbdoctor" in software.packages):
         return []
-    steps = ("The script runs again from its start. When it fails, nbdoctor looks at its variables and names the culprit.",)
-    return [Fix("Run the script under nbdoctor", steps, typed if typed.startswith("%%") else f"!{typed}", "done", "costly")]
+    steps = (
+        "The script runs again from its start. When it fails, nbdoctor looks at its variables and names the culprit.",
+    )
+    return [
+        Fix("Run the script under nbdoctor", steps, typed if typed.startswith("%%") else f"!{typed}", "done", "costly")
+    ]
 
 
 def _with_losses(fixes: tuple[Fix, ...], evidence: Evidence) -> tuple[Fix, ...]:
     """Before a restart, name what would be lost and offer a cell that saves it."""
     if not any(fix.then == "restart" for fix in fixes) or not evidence.holdings:
         return fixes
-    held = [h for h in evidence.holdings[:200] if any(re.search(rf"\b{h.name}\b", c.text) for c in evidence.code.mentioning(h.name))]
+    held = [
+        h
+        for h in evidence.holdings[:200]
+        if any(re.search(rf"\b{h.name}\b", c.text) for c in evidence.code.mentioning(h.name))
+    ]
     if not held:
         return fixes
     dead = evidence.past.context_is_dead or evidence.symptom("assert", "illegal-access")

@@ -31,7 +31,10 @@ class Loader:
             return []
         catch_up = catch_up or "\n".join(f"{self.name}.{name} = {value}" for name, value in settings.items())
         present = {name: value for name, value in settings.items() if keyword(self.call, name)}
-        return [rewrite.set_keyword(self.source, self.call, name, str(value), catch_up * self.is_global) for name, value in present.items()]
+        return [
+            rewrite.set_keyword(self.source, self.call, name, str(value), catch_up * self.is_global)
+            for name, value in present.items()
+        ]
 
 
 def loaders(evidence: Evidence) -> Iterator[Loader]:
@@ -63,7 +66,9 @@ def _origin(evidence: Evidence, loader: Value) -> Loader:
     return Loader(known or "the DataLoader", loader)
 
 
-def reconfigure(evidence: Evidence, loader: Loader, title: str, settings: dict[str, object], *steps: str) -> tuple[Fix, ...]:
+def reconfigure(
+    evidence: Evidence, loader: Loader, title: str, settings: dict[str, object], *steps: str
+) -> tuple[Fix, ...]:
     patches = loader.change(settings)
     return (cure(title, evidence.code, evidence.sites, patches, steps=steps),) if patches else ()
 
@@ -73,9 +78,17 @@ def without_workers(evidence: Evidence, **more: object) -> tuple[Loader | None, 
     title = "Load batches in the main process"
     settings: dict[str, object] = {"num_workers": 0, **more}
     if loader and loader.call:
-        settings |= {name: value for name, value in (("persistent_workers", False), ("prefetch_factor", None)) if keyword(loader.call, name)}
+        settings |= {
+            name: value
+            for name, value in (("persistent_workers", False), ("prefetch_factor", None))
+            if keyword(loader.call, name)
+        }
     # A DataLoader refuses a new `persistent_workers`, and with no workers ignores the old one.
-    live = "\n".join(f"{loader.name}.{name} = {value}" for name, value in {"num_workers": 0, **more}.items()) if loader else ""
+    live = (
+        "\n".join(f"{loader.name}.{name} = {value}" for name, value in {"num_workers": 0, **more}.items())
+        if loader
+        else ""
+    )
     patches = loader.change(settings, live) if loader else []
     fixes = (cure(title, evidence.code, evidence.sites, patches, steps=["Loading may be slower."]),) if patches else ()
     return loader, fixes or advise(title, "Give the DataLoader `num_workers=0`.")

@@ -24,6 +24,10 @@ def unmet(software: Software, package: Package | str, *names: str) -> Iterator[t
         installed = software.torch if wanted.name == "torch" else software.packages.get(wanted.name)
         # A local tag such as +cu128 is compared elsewhere, and pre-releases count as their release.
         pins = [pin.version for pin in wanted.specifier if "+" in pin.version]
-        version = installed.version if installed and not pins else installed and f"{installed.version.partition('+')[0]}+{pins[0].partition('+')[2]}"
+        version = (
+            installed.version
+            if installed and not pins
+            else installed and f"{installed.version.partition('+')[0]}+{pins[0].partition('+')[2]}"
+        )
         if not version or not wanted.specifier.contains(version, prereleases=True):
             yield wanted.name, f"{wanted.name}{wanted.specifier}"

@@ -25,13 +25,19 @@ MOST_SHARES = 8
 
 
 def gpu_names(gpus: tuple[Gpu, ...]) -> str:
-    return listing(name if count == 1 else f"{count} × {name}" for name, count in Counter(gpu.name for gpu in gpus).items())  # noqa: RUF001
+    return listing(
+        name if count == 1 else f"{count} × {name}" for name, count in Counter(gpu.name for gpu in gpus).items()
+    )  # noqa: RUF001
 
 
 def build_name(machine: Machine) -> str:
     if not (torch := machine.torch):
         return f"no torch: {machine.software.torch_problem}" if machine.software.torch_problem else ""
-    target = f"CUDA {torch.cuda}" if torch.cuda else torch.other or ("MPS" if "Apple" in machine.hardware.accelerators else "the CPU only")
+    target = (
+        f"CUDA {torch.cuda}"
+        if torch.cuda
+        else torch.other or ("MPS" if "Apple" in machine.hardware.accelerators else "the CPU only")
+    )
     return f"torch {torch.version}, built for {target}"
 
 
@@ -53,11 +59,27 @@ def check_up(evidence: Evidence, report: Report) -> Report:
     machine, faults = evidence.machine, [finding for finding in report.findings if finding.severity != "info"]
     if machine.trial and machine.trial.output and not faults:
         last_line = clip(machine.trial.output.splitlines()[-1])
-        faults = [Finding("A real operation failed", "torch could not run a small model in a child process.", (last_line,), id="gpu-unavailable", confidence="possible")]
+        faults = [
+            Finding(
+                "A real operation failed",
+                "torch could not run a small model in a child process.",
+                (last_line,),
+                id="gpu-unavailable",
+                confidence="possible",
+            )
+        ]
         report = replace(report, findings=(*faults, *report.findings))
     broken = {finding.id for finding in faults}
     chain = tuple(
-        Link(name, detail or "unknown", "broken" if broken & {*BREAKS[name]} else "ok" if detail and not detail.startswith(("unknown", "no")) else "unknown")
+        Link(
+            name,
+            detail or "unknown",
+            "broken"
+            if broken & {*BREAKS[name]}
+            else "ok"
+            if detail and not detail.startswith(("unknown", "no"))
+            else "unknown",
+        )
         for name, detail in _details(evidence).items()
     )
     bars = tuple(
@@ -72,7 +94,9 @@ def _healthy_verdict(machine: Machine) -> str:
     accelerator = gpu_names(machine.visible) or other_accelerator(machine)
     tried = f" A real operation ran on {machine.trial.device}." if machine.trial else ""
     if not machine.torch:
-        return f"{f'{accelerator} found, but there' if accelerator else 'There'} is {build_name(machine) or 'no torch'}."
+        return (
+            f"{f'{accelerator} found, but there' if accelerator else 'There'} is {build_name(machine) or 'no torch'}."
+        )
     if accelerator:
         return f"Healthy: torch {machine.torch.version} with {accelerator}.{tried}"
     if machine.lacks_gpu:
@@ -84,27 +108,40 @@ def _details(evidence: Evidence) -> dict[str, str]:
     machine = evidence.machine
     driver, other = machine.driver, other_accelerator(machine)
     kind = "TPU" if other == "TPU" else "GPU" if machine.gpus or other else "CPU" if machine.lacks_gpu else "unknown"
-    wish = {"": "", "none": "; the notebook asks for no accelerator"}.get(evidence.requested, f"; the notebook asks for a {evidence.requested}")
+    wish = {"": "", "none": "; the notebook asks for no accelerator"}.get(
+        evidence.requested, f"; the notebook asks for a {evidence.requested}"
+    )
     gpu = other or ("none" if machine.lacks_gpu else "")
     if machine.gpus:
         first = machine.gpus[0]
-        traits = [first.total and size(first.total), first.capability and f"compute capability {first.capability / 10}", first.mig and "MIG"]
+        traits = [
+            first.total and size(first.total),
+            first.capability and f"compute capability {first.capability / 10}",
+            first.mig and "MIG",
+        ]
         gpu = ", ".join([gpu_names(machine.gpus), *(trait for trait in traits if isinstance(trait, str))])
         gpu += f"; {MASK} shows {len(machine.visible)}" if MASK in machine.env else ""
     version = ", ".join(filter(None, [driver.version, driver.cuda and f"runs CUDA up to {driver.cuda}"]))
     trouble = f"unknown: {driver.reason}" if driver.state == "unknown" else driver.reason
-    libraries = [f"{name} {p.version}" for name, p in sorted(machine.software.packages.items()) if not name.startswith(("nvidia", "pip", "nbdoctor")) and name != "torch"]
+    libraries = [
+        f"{name} {p.version}"
+        for name, p in sorted(machine.software.packages.items())
+        if not name.startswith(("nvidia", "pip", "nbdoctor")) and name != "torch"
+    ]
     return {
         "Host": f"{machine.host.name}, {kind} runtime, Python {machine.software.python_version}{wish}",
         "GPU": gpu,
         "Driver": "not needed" if other and not machine.gpus else "; ".join(filter(None, [version, trouble])),
         "Build": build_name(machine),
-        "Libraries": ", ".join([*libraries, *([f"nvcc {machine.software.nvcc}"] if machine.software.nvcc else [])]) or "none that depend on the GPU",
+        "Libraries": ", ".join([*libraries, *([f"nvcc {machine.software.nvcc}"] if machine.software.nvcc else [])])
+        or "none that depend on the GPU",
     }
 
 
 def holder_detail(holder: Holder) -> str:
-    return ", ".join(f"{size(count)} {part}" for part, count in sorted(holder.parts.items(), key=lambda item: -item[1]) if count)
+    return ", ".join(
+        f"{size(count)} {part}" for part, count in sorted(holder.parts.items(), key=lambda item: -item[1]) if count
+    )
 
 
 def free_argument(variable: str) -> str:
@@ -118,14 +155,25 @@ def _share(holder: Holder) -> Share:
     if holder.kind == "traceback" or holder.is_local:
         return Share(holder.name, holder.bytes, "history", "kept by the failed cell's frames", "traceback")
     is_graph = holder.parts.get("graphs", 0) > holder.bytes / 2
-    return Share(holder.name, holder.bytes, "graph" if is_graph else "variable", holder_detail(holder), "" if holder.kind == "optimizer" else free_argument(holder.name))
+    return Share(
+        holder.name,
+        holder.bytes,
+        "graph" if is_graph else "variable",
+        holder_detail(holder),
+        "" if holder.kind == "optimizer" else free_argument(holder.name),
+    )
 
 
 def _bar(census: Census, device: str, total: int, outside: int, detail: str = "") -> MemoryBar:
     shares = [_share(holder) for holder in census.holders if holder.device == device][:MOST_SHARES]
     allocated, reserved = census.allocated.get(device, 0), census.reserved.get(device, 0)
     shares += [
-        Share("other tensors", allocated - sum(share.bytes for share in shares), "variable", "smaller variables, and libraries' workspaces"),
+        Share(
+            "other tensors",
+            allocated - sum(share.bytes for share in shares),
+            "variable",
+            "smaller variables, and libraries' workspaces",
+        ),
         Share("torch's cache", reserved - allocated, "cache", "free for this kernel's next tensors", "cache"),
         Share("outside torch", outside, "other", detail or "other processes, and CUDA's own context"),
     ]

@@ -32,7 +32,9 @@ def best_build(machine: Machine) -> tuple[str, str] | None:
             continue
         for variant in row["cuda"]:
             build = Build("", architectures=tuple(f"sm_{number}" for number in facts["architectures"][variant]))
-            if machine.driver_runs(int(variant[2:-1])) and all(build.runs_on(gpu.capability) is not False for gpu in machine.gpus):
+            if machine.driver_runs(int(variant[2:-1])) and all(
+                build.runs_on(gpu.capability) is not False for gpu in machine.gpus
+            ):
                 keeps = release == release_of(own) and re.fullmatch(r"[\d.]+", own)
                 return own if keeps else row["torch"], variant
     return None
@@ -48,10 +50,15 @@ def install(evidence: Evidence, title: str, *commands: Sequence[str], steps: Seq
     software = evidence.machine.software
     python = shlex.quote(software.python or "python")
     pip = f"uv pip install --python {python}" if software.installer == "uv" else f"{python} -m pip install"
-    quoted = [" ".join(f'"{word}"' if re.search(r"[^\w.=+:/-]", word) else word for word in command) for command in commands]
+    quoted = [
+        " ".join(f'"{word}"' if re.search(r"[^\w.=+:/-]", word) else word for word in command) for command in commands
+    ]
     steps = [*steps, "It downloads packages and replaces the installed ones."]
     if software.conda:
-        steps.insert(0, "conda installed this torch, and PyTorch no longer builds for conda: first run `conda remove --force pytorch`.")
+        steps.insert(
+            0,
+            "conda installed this torch, and PyTorch no longer builds for conda: first run `conda remove --force pytorch`.",
+        )
     if evidence.machine.host.id == "kaggle":
         steps.append("It needs Settings > Internet switched on.")
     if not evidence.past.in_notebook or re.search(r"[{}$]", python):
@@ -67,13 +74,17 @@ def install_build(evidence: Evidence, version: str, variant: str, title: str = "
     index = ["--index-url", INDEX + variant]
     commands = [[f"torch=={version}+{variant}", *index]]
     if pins := companion_pins(version, [name for name in COMPANIONS if name in evidence.machine.software.packages]):
-        commands.append(["--force-reinstall", "--no-deps", *pins, *index])  # pip would take another build as good enough
+        commands.append(
+            ["--force-reinstall", "--no-deps", *pins, *index]
+        )  # pip would take another build as good enough
     return install(evidence, title or f"Install torch {version} for CUDA {variant[2:-1]}.{variant[-1]}", *commands)
 
 
 def suitable_torch(evidence: Evidence) -> tuple[Fix, ...]:
     machine = evidence.machine
     if not (machine.gpus or machine.driver.cuda or machine.driver.version):
-        advice = "Run `nbdoctor check` on that machine for the exact command, or choose a build at pytorch.org/get-started."
+        advice = (
+            "Run `nbdoctor check` on that machine for the exact command, or choose a build at pytorch.org/get-started."
+        )
         return (Fix("Install the torch build that suits the GPU and driver", (advice,)),)
     return (install_build(evidence, *best),) if (best := best_build(machine)) else ()

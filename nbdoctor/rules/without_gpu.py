@@ -20,16 +20,23 @@ def run_without_gpu(evidence: Evidence) -> tuple[Fix, ...]:
 
     def patches_in(source: Source) -> Iterator[Patch]:
         yield from (make_portable(source, node, device) for node in unguarded_cuda(source))
-        yield from (rewrite.set_keyword(source, call, "map_location", device) for call in loads_without_map_location(source))
+        yield from (
+            rewrite.set_keyword(source, call, "map_location", device) for call in loads_without_map_location(source)
+        )
 
     patches = patch_everywhere(evidence.code, evidence.sites, patches_in)
     knows_torch = all("torch" in evidence.objects.globals.get(site.frame.function.scope, ()) for site in evidence.sites)
     if not patches or not _can_do_without(evidence):
         return ()
     if not knows_torch:
-        patches += [rewrite.insert_before(s, s.tree.body[0], "import torch", "import torch") for s in {p.source for p in patches}]
+        patches += [
+            rewrite.insert_before(s, s.tree.body[0], "import torch", "import torch")
+            for s in {p.source for p in patches}
+        ]
     title = "Run it on the Apple GPU (MPS)" if on_apple else "Run it on the CPU"
-    steps = ["It will use CUDA again wherever there is a GPU." + (" Large models will be much slower here." * (not on_apple))]
+    steps = [
+        "It will use CUDA again wherever there is a GPU." + (" Large models will be much slower here." * (not on_apple))
+    ]
     return (cure(title, evidence.code, evidence.sites, patches, steps=steps),)
 
 

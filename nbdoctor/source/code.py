@@ -82,7 +82,9 @@ class Code:
             if plain in cell.text:
                 own = "\n".join(cell.lines[cell.body_start :]).rstrip().split("\n")
                 pairs = zip(compiled, own, strict=False)
-                if len(own) == len(compiled) and all(a.rstrip() == b.rstrip() or "get_ipython()" in a for a, b in pairs):
+                if len(own) == len(compiled) and all(
+                    a.rstrip() == b.rstrip() or "get_ipython()" in a for a, b in pairs
+                ):
                     return cell
         return None
 

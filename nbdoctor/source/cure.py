@@ -31,7 +31,9 @@ def cure(
 ) -> Fix:
     """`prelude` runs first, and only in the live kernel. `restart_at` is where to resume, if before the failure."""
     top = sites[0] if sites and isinstance(sites[0].scope, ast.Module) else None
-    repeats = [effect for site in sites if site is not top for effect in effects(already_run(site, site.scope, late), code)]
+    repeats = [
+        effect for site in sites if site is not top for effect in effects(already_run(site, site.scope, late), code)
+    ]
     finish, resumed_from = "", None
     if top and top.source.file:
         script_repeats = effects(already_run(top, top.scope, late), code)
@@ -98,11 +100,15 @@ def _first_to_run(top: Site, patches: Sequence[Patch], restart_at: ast.stmt | No
             candidates.append(statement)
     first = min(candidates, key=source.start)
     # Step out of blocks that the failure is not in: their headers have to run too.
-    return next(o for o in source.ancestors(first) if isinstance(o, ast.stmt) and source.holds(source.parents[o], top.node))
+    return next(
+        o for o in source.ancestors(first) if isinstance(o, ast.stmt) and source.holds(source.parents[o], top.node)
+    )
 
 
 def _file_changes(edits: Sequence[Edit]) -> list[str]:
-    calls = [f"nbdoctor.edit_file(\n    {e.file!r},\n    old={e.old!r},\n    new={e.new!r},\n)" for e in edits if e.file]
+    calls = [
+        f"nbdoctor.edit_file(\n    {e.file!r},\n    old={e.old!r},\n    new={e.new!r},\n)" for e in edits if e.file
+    ]
     return ["import nbdoctor", *calls] if calls else []
 
 

@@ -33,6 +33,11 @@ def unregistered_layers(source: Source) -> Iterator[tuple[ast.Assign, str]]:
                 name = dotted(statement.targets[0])
                 added = [call for call in calls if called(call) == "append" and dotted(receiver(call) or call) == name]
                 made = (called(node) for part in (statement.value, *added) for node in ast.walk(part))
-                wrapped = re.search(rf"(?:Sequential|ModuleList|ModuleDict)\([^\n]*{re.escape(name)}\b", source.segment(owner))
+                wrapped = re.search(
+                    rf"(?:Sequential|ModuleList|ModuleDict)\([^\n]*{re.escape(name)}\b", source.segment(owner)
+                )
                 if name.startswith("self.") and not wrapped and any(map(WEIGHTED_LAYER.search, made)):
-                    yield statement, "ModuleDict" if isinstance(statement.value, ast.Dict | ast.DictComp) else "ModuleList"
+                    yield (
+                        statement,
+                        "ModuleDict" if isinstance(statement.value, ast.Dict | ast.DictComp) else "ModuleList",
+                    )

@@ -8,7 +8,9 @@ from nbdoctor.source.code import Code, Site
 from nbdoctor.source.syntax import called, dotted, names
 from nbdoctor.source.text import FUNCTIONS, Patch, Source
 
-PURE_CALLS = frozenset({"device", "is_available", "device_count", "str", "int", "dict", "format", "Namespace", "SimpleNamespace"})
+PURE_CALLS = frozenset(
+    {"device", "is_available", "device_count", "str", "int", "dict", "format", "Namespace", "SimpleNamespace"}
+)
 MOST_NAMES = 300
 Place = tuple[Source, ast.stmt]
 
@@ -29,7 +31,9 @@ def in_play(code: Code, sites: Sequence[Site]) -> list[Place]:
     """What runs first comes last."""
     found: dict[Place, None] = {}
     for site in sites:
-        found |= dict.fromkeys((site.source, s) for s in (remaining(site) if isinstance(site.scope, ast.Module) else [site.scope]))
+        found |= dict.fromkeys(
+            (site.source, s) for s in (remaining(site) if isinstance(site.scope, ast.Module) else [site.scope])
+        )
     wanted = [(name, source) for source, statement in found for name in sorted(names(statement))]
     for index, (name, user) in enumerate(wanted):
         if index < MOST_NAMES and (place := _definition(code, name, user, sites[0])) and place not in found:
@@ -61,7 +65,9 @@ def patch_everywhere(code: Code, sites: Sequence[Site], find: Callable[[Source],
         for part in [*fields, statement]:
             start, end = source.start(part), source.end(part)
             inside = [p for p in candidates if p.source is source and start <= p.start <= end and p not in patches]
-            is_earlier = is_setting(part) and not (source is sites[0].source and start >= source.start(sites[0].statement))
+            is_earlier = is_setting(part) and not (
+                source is sites[0].source and start >= source.start(sites[0].statement)
+            )
             patches |= dict.fromkeys(inside, is_earlier)
             if is_earlier and (inside or names(part, context=ast.Load) & changed):
                 owner = getattr(statement, "name", "")

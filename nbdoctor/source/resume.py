@@ -132,7 +132,9 @@ class Resumption:
         return line if timed or self.source.indent(statement) is not None else self.source.start(statement)
 
     def _text(self, statements: list[ast.stmt], *extra: Patch) -> str:
-        patched = self.source.patched([*self.patches, *extra], self._begin(statements[0]), self.source.line_end(statements[-1]))
+        patched = self.source.patched(
+            [*self.patches, *extra], self._begin(statements[0]), self.source.line_end(statements[-1])
+        )
         return dedent(patched)
 
 

@@ -52,7 +52,9 @@ def set_keyword(source: Source, call: ast.Call, name: str, value: str, catch_up:
 
 
 def remove_keyword(source: Source, call: ast.Call, argument: ast.keyword) -> Patch:
-    earlier = [source.end(other) for other in (*call.args, *call.keywords) if source.end(other) <= source.start(argument)]
+    earlier = [
+        source.end(other) for other in (*call.args, *call.keywords) if source.end(other) <= source.start(argument)
+    ]
     if earlier:
         return Patch(source, source.text.rindex(",", max(earlier), source.start(argument)), source.end(argument), "")
     following = min((source.start(other) for other in call.keywords if other is not argument), default=0)

@@ -13,7 +13,9 @@ from nbdoctor.source.text import Patch, Source
 
 PORTABLE = '"cuda" if torch.cuda.is_available() else "cpu"'
 GUARD = re.compile(r"is_available|device_count|(?i:cuda|gpu)")
-STARTS_CUDA = re.compile(r"\.cuda\(|torch\.cuda\.(?:is_available|init|current_device|get_device_\w+|mem_get_info|set_device)\(|\.to\(.cuda")
+STARTS_CUDA = re.compile(
+    r"\.cuda\(|torch\.cuda\.(?:is_available|init|current_device|get_device_\w+|mem_get_info|set_device)\(|\.to\(.cuda"
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ def gpu_indices(source: Source) -> Iterator[tuple[ast.Constant, int]]:
         if match := re.fullmatch(r"cuda:(\d{1,3})", string(node) or ""):
             yield node, int(match[1])
         elif type(node.value) is int:
-            direct = called(parent) in ("cuda", "set_device") or (called(parent) == "device" and "cuda" in source.segment(parent))
+            direct = called(parent) in ("cuda", "set_device") or (
+                called(parent) == "device" and "cuda" in source.segment(parent)
+            )
             if direct or (isinstance(parent, ast.keyword) and parent.arg == "device"):
                 yield node, node.value
 

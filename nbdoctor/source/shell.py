@@ -58,9 +58,13 @@ def launched_by(cell: Source) -> Command | None:
     if cell.header.startswith(SHELL_MAGICS):
         return parse_command("\n".join(line for _, line in shell_lines(cell)), cell.text)
     for call in reversed(cell.nodes(ast.Call)):
-        if call.args and (dotted(call.func).startswith(("subprocess.", "os.system", "os.popen")) or called(call) == "Popen"):
+        if call.args and (
+            dotted(call.func).startswith(("subprocess.", "os.system", "os.popen")) or called(call) == "Popen"
+        ):
             parts = getattr(call.args[0], "elts", None)
-            words = [sys.executable if dotted(part) == "sys.executable" else string(part) or "?" for part in parts or ()]
+            words = [
+                sys.executable if dotted(part) == "sys.executable" else string(part) or "?" for part in parts or ()
+            ]
             command = parse_command(shlex.join(words) if parts else string(call.args[0]) or "?")
             env = keyword(call, "env")
             given = re.findall(r"""(\w+)['"]?\s*[:=]\s*['"]([^'"]*)""", cell.segment(env.value)) if env else []

@@ -12,7 +12,7 @@ PREFIXES = re.compile(
     r"|[\w-]{1,40} {1,20}\| "
     r")[> \t]{0,40}){1,4}"
 )
-IGNORED = " \t\n\r`'\"*>\\|"
+IGNORED = " \t\n\r`'\"*<>\\|"
 _IGNORED_BYTES = IGNORED.encode()
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
 _KEPT = re.compile(f"[^{re.escape(IGNORED)}\x80-\U0010ffff]")

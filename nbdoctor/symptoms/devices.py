@@ -5,7 +5,12 @@ from dataclasses import replace
 
 from nbdoctor.symptoms import Symptom
 
-FORMATS = {"bfloat16": "bfloat16|bf16", "float16": "half|float16|f16", "float64": "double|float64", "float32": "float|f32"}
+FORMATS = {
+    "bfloat16": "bfloat16|bf16",
+    "float16": "half|float16|f16",
+    "float64": "double|float64",
+    "float32": "float|f32",
+}
 SIDES = ("input", "weight", "first", "other")
 # Arguments that hold a layer's input, and those that hold its parameters.
 INPUT_ARGUMENTS = ("index", "indices", "mat1", "input")

@@ -10,7 +10,7 @@ CLUES = {
     "driver": ("river", r"(?:Driver Version|Nvidia driver version|\| Driver \|):? *(\d{3}\.[\d.]{1,8})"),
     "driver_cuda": ("CUDA", r"(?:CUDA Version:|runs CUDA up to) *(\d{1,2}\.\d)"),
     "torch": ("orch", r"(?:PyTorch version:|torch\.__version__\W{1,4}|\| Build \| torch|Name: torch\s+Version:|\btorch[=-]=?(?=\S{3,8}\+))\s*(\d\.\d{1,2}[\w.+]{0,30})"),
-    "torch_cuda": ("CUDA", r"(?:CUDA used to build PyTorch:|\| Build \|[^|\n]{0,60}for CUDA) *(\d{1,2}\.\d|None)"),
+    "torch_cuda": ("CUDA", r"(?:CUDA used to build PyTorch:|\| Build \|[^|\n]{0,60}for CUDA) *(\d{1,2}\.\d|None|Could not collect)"),
     "mask": (MASK, MASK + r"""['"]?\]? ?[=:] ?['"]?((?:-?\d{1,2},?){1,16}|(?<=['"])(?=['"]))"""),
     "no_gpu": ("| GPU | none", r"\| GPU \| (none)"),
     "host": ("| Host |", r"\| Host \| ([A-Za-z ()]{1,30}?)(?:,| \|)"),
@@ -18,7 +18,10 @@ CLUES = {
 }  # fmt: skip
 GPU_LISTS = (
     ("NVIDIA-SMI", r"\| {1,4}(\d{1,2})  (\w[\w .-]{2,40}?) +(?:On|Off|WDDM|TCC) +\|"),
-    ("GPU 0: ", r"GPU (\d{1,2}): ((?:NVIDIA|Tesla|GeForce|Quadro|TITAN|[AHLTV]\d)[\w .-]{0,40}?)(?= *(?:$|\n|\(|,|;| \||GPU \d|Nvidia))"),
+    (
+        "GPU 0: ",
+        r"GPU (\d{1,2}): ((?:NVIDIA|Tesla|GeForce|Quadro|TITAN|[AHLTV]\d)[\w .-]{0,40}?)(?= *(?:$|\n|\(|,|;| \||GPU \d|Nvidia))",
+    ),
 )
 
 
@@ -61,4 +64,4 @@ class Clues:
         if "rocm" in version:
             return Build(version, other="ROCm")
         known = version and (cuda or version.endswith("+cpu"))
-        return Build(version, "" if cuda == "None" else cuda) if known else None
+        return Build(version, cuda if cuda[:1].isdigit() else "") if known else None

@@ -17,8 +17,12 @@ from nbdoctor.words import clip
 PIECE = 1 << 18
 OVERLAP = 4096  # longer than any wording
 EXCEPTION_LINE = re.compile(r"(?:Error|Exception)(?::| {5,}Traceback)|command not found")
+# Advice that names an error is not that error.
+HYPOTHETICAL = re.compile(
+    r"(?:ifyou(?:encounter|see|get|hit|runinto|face)|incaseof|toavoid|toprevent|mayleadto|cancause)(?:an?|the)?(?:error:?)?$"
+)
 # Start-up notices. TensorFlow's hold the words of real errors, so they are set aside before those are looked for.
-NOTICES = ("fell-back", "library-notice")
+NOTICES = ("fell-back", "unavailable", "library-notice")
 NOTICE_LINE = re.compile(r"(?:failed call to cuInit|Could not load dynamic library|dlerror:)[^\n]{0,200}")
 
 
@@ -30,7 +34,12 @@ class Wording:
 
     def search(self, text: str, squashed: str) -> tuple[int, Symptom] | None:
         pattern, _, implied = self.source.partition(" => ")
-        if not (match := _compile(pattern).search(squashed)):
+        matches = _compile(pattern).finditer(squashed)
+        if not (
+            match := next(
+                (m for m in matches if not HYPOTHETICAL.search(squashed, max(m.start() - 40, 0), m.start())), None
+            )
+        ):
             return None
         spans = {name: match.span(name) for name, value in match.groupdict().items() if value}
         details = {name: "".join(unsquash(text, *span).split()).strip(IGNORED) for name, span in spans.items()}
@@ -77,7 +86,9 @@ class Reader:
         self.saw_exception = False
 
     def feed(self, text: str) -> None:
-        self.saw_exception = self.saw_exception or bool(("Error" in text or "not found" in text) and EXCEPTION_LINE.search(text))
+        self.saw_exception = self.saw_exception or bool(
+            ("Error" in text or "not found" in text) and EXCEPTION_LINE.search(text)
+        )
         haystack = letters(text)
         candidates = [wording for wording in self.waiting if all(map(haystack.__contains__, wording.anchors))]
         if not candidates:
@@ -102,6 +113,7 @@ class Reader:
                 merged[symptom.kind] = replace(first, details={**symptom.details, **first.details})
         if self.saw_exception:
             merged.pop("fell-back", None)
+            merged.pop("unavailable", None)
         if (notice := merged.pop("library-notice", None)) and "gpu-found" in merged:
             merged.setdefault("library", replace(notice, kind="library"))
         return tuple(merged.values()) if merged.keys() - CONTEXT else ()

@@ -1,6 +1,6 @@
 """How libraries word each kind of symptom, from torch 0.4 on.
 
-A wording is a regular expression over squashed text (see `cleaning.squash`): case, blanks and quotes do not count.
+A wording is a regular expression over squashed text (see `cleaning.squash`): case, blanks, quotes, `<` and `>` do not count.
 Alternatives go inside a group, and the plain words outside groups are looked for first. `{name:kind}` captures
 a detail, and `~` skips a little text. A trailing ` => name=value` states details that the wording implies;
 `weak=yes` marks a warning that programs survive, which counts only when no other symptom does.
@@ -48,13 +48,18 @@ WORDINGS = {
         r"0 active drivers \(\[\]\)", "there are no visible CUDA devices on this machine", "CUDA is required but not available",
         r"torch\.cuda\.is_available\(\) should be True but is False", "Error: CUDA (is )?(not |un)available",
         "Unsloth currently only works on NVIDIA", "FlashAttention[0-9]? has been toggled on~not available on CPU",
-        "No visible GPU devices", "No GPU detected! Check your CUDA paths", "torch.cuda.is_available\\(\\)[.:]? AssertionError",
+        "No visible GPU devices", "No CUDA devices (found|detected)", "CUDA device not (found|available)", "no NVIDIA GPU (was |has been )?(found|detected)", "Error: No GPU (is )?(found|available|detected)",
+        "Cannot find any? (CUDA|GPU) device", "Attempted to use (CUDA|GPU) but", "GPU is not accessible. Was the library installed correctly", "Torch is not able to use GPU",
+        "Cannot assign a device for operation~but available devices are \\[ /job:localhost/replica:0/task:0/device:CPU:0", "Cannot access accelerator device when none is available",
+        "CudaSupportError: Error at driver init", "Unknown backend:? (cuda|gpu)", "Error: (This [a-z]{1,20} )?requires? (a )?(CUDA|GPU)", "No GPU detected! Check your CUDA paths", "torch.cuda.is_available\\(\\)[.:]? AssertionError",
     ),
     # Printed at start-up and survived. It counts only when nothing else went wrong.
     "fell-back": (
         "failed call to cuInit:~CUDA_ERROR_NO_DEVICE => weak=yes", "No GPU/TPU found, falling back to CPU => weak=yes",
         "User provided device_type of cuda, but CUDA is not available => weak=yes",
     ),
+    # A line of `collect_env`. It counts only beside a GPU that the text shows.
+    "unavailable": ("Is CUDA available: (False|No)(?![nt]e|t) => weak=yes", r"torch\.cuda\.is_available\(\)(\)|:|=|returns|is)? False => weak=yes"),
     "container": (
         "The NVIDIA Driver was not detected", "could not select device driver~with capabilities:~gpu",
         "unknown or invalid runtime name: nvidia", "Unknown runtime specified nvidia", "unresolvable CDI devices nvidia",
@@ -72,7 +77,7 @@ WORDINGS = {
     "driver-mismatch": (
         "Driver/library version mismatch", "LibRmVersionMismatch", "LIB_RM_VERSION_MISMATCH", "NVML/RM version mismatch",
         "unsupported display driver / cuda driver combination", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "cudaErrorSystemDriverMismatch",
-        r"kernel version [\d.]{3,12} does not match DSO version",
+        "Error 500: named symbol not found", "NVRM: API mismatch", r"kernel version [\d.]{3,12} does not match DSO version",
     ),
     "forward-compatibility": ("forward compatibility was attempted on non supported HW", "COMPAT_NOT_SUPPORTED_ON_DEVICE", "cudaErrorCompatNotSupportedOnDevice"),
     "gpu-lost": (
@@ -81,13 +86,13 @@ WORDINGS = {
         "uncorrectable (ECC|NVLink) error", "CUDA_ERROR_ECC_UNCORRECTABLE", "GPU requires reset", "CUDA driver initialization failed",
         "(capable )?device\\(?s\\)? (is/)?are busy or unavailable => why=busy", "cudaErrorDevicesUnavailable => why=busy",
         "(Error 802:|CUDA error:) system not yet initialized => why=fabric", "CUDA_ERROR_SYSTEM_NOT_READY => why=fabric",
-        "Unexpected error from cudaGetDeviceCount~Error (?!80[234]|101|34|35|100)\\d{1,3}:",
+        "Unexpected error from cudaGetDeviceCount~Error (?!80[234]|101|34|35|100|500)\\d{1,3}:",
         "the launch timed out and was terminated => why=timeout", "GPU access blocked by the operating system",
     ),
     "bad-index": (
         "(CUDA|HIP) (runtime )?error(\\(\\d{2,3}\\))?: invalid device ordinal", "Error 101: invalid device ordinal => start=yes",
         "(cuda|hip)ErrorInvalidDevice(?![a-z]{0,1}unction)", "CUDA_ERROR_INVALID_DEVICE", "(Assertion|Value)Error: Invalid device id",
-        r"You requested gpus?:~But your machine only has: \[\d", "device = 0 && device < num_gpus", "devices but this machine only has",
+        r"You requested gpus?:~But your machine only has: \[\d", "device = 0 && device num_gpus", "devices but this machine only has",
         r"device {index:number} is not visible \(CUDA_VISIBLE_DEVICES", "Device {index:number} is not recognized, available devices",
         r"Invalid device argument \d*: did you call init",
     ),
@@ -99,7 +104,7 @@ WORDINGS = {
         "XLAAccelerator cannot run on your system", "Please provide a TPU Name to connect to", "KeyError: COLAB_TPU_ADDR",
     ),
     "shared-memory": (
-        "unable to write to file </torch_", "insufficient shared memory", "DataLoader's workers are out of shared memory",
+        "unable to write to file /torch_", "insufficient shared memory", "DataLoader's workers are out of shared memory",
         r"DataLoader worker \(pid \d+\) is killed by signal: Bus error", r"unable to (allocate|open) shared memory(\(shm\))?~torch_",
         r"Error while (creating|attaching to) shared memory segment /dev/shm", "Couldn't open shared file mapping",
         r"(SemLock|/dev/shm|shared_memory|multiprocessing/(synchronize|heap)\.py)~No space left on device",
@@ -123,6 +128,8 @@ WORDINGS = {
         "CUDA Setup failed despite (GPU|CUDA) being available => package=bitsandbytes", "cannot import name~from triton\\. => package=triton",
         r"lib(torch|c10)_(cuda|hip)(_cu|_cpp)?\.so: cannot open shared object", "DLL load failed while importing (flash_attn|_C_flashattention)",
         "Could not load this library:~libtorchaudio => package=torchaudio", "Not compiled with (GPU|CUDA) support",
+        "The installed version of bitsandbytes was compiled without GPU support => package=bitsandbytes weak=yes", "Detected that PyTorch and torch_[a-z]{1,12} were compiled with different",
+        r"Failed to load image Python extension~undefined symbol => package=torchvision weak=yes", r"libtorch_(cpu|python)\.so: cannot open shared object", "Could not load libtorchcodec => package=torchcodec",
     ),
     "library": (
         r"(?!libcuda\.|libnvinfer|libnvidia){library:library}: cannot open shared object file",
@@ -150,6 +157,8 @@ WORDINGS = {
         "libdevice not found at => tool=nvcc", "Can't find libdevice directory => tool=nvcc", "(Cannot find|Couldn't invoke) ptxas => tool=nvcc",
         "Compiler: cl is not found => tool=cc", r"Cannot find compiler cl\.exe => tool=cc", "InductorError: FileNotFoundError => tool=cc",
         "No CMAKE_CUDA_COMPILER could be found => tool=nvcc", "cannot find -lcuda => tool=nvcc",
+        "Error building extension => tool=cc weak=yes", r"Command \[(where|which), (cl|c\+\+)\] returned non-zero => tool=cc", r"Microsoft Visual C\+\+ 14.0 or greater is required~cuda => tool=cc",
+        "MissingCUDAException => tool=nvcc", "(No CUDA toolset|CUDA Toolkit not) found => tool=nvcc", "libNVVM cannot be found => tool=nvcc", "FlashAttention is only supported on CUDA 1[0-9.]{1,4} and above => tool=version",
     ),
     "missing-module": ("No module named torch(?!vision|audio|text|metrics|summary|info|_|\\.)",),
     # ---- The process
@@ -175,7 +184,8 @@ WORDINGS = {
         "environment variable (RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT) expected, but not set => why=group", "KeyError: (LOCAL_RANK|WORLD_SIZE) => why=group",
         "The server socket has failed to (listen|bind) => why=port", "(TCPStore|init_process_group|rendezvous).{0,600}?Address already in use => why=port",
         "Duplicate GPU detected => why=duplicate", "Distributed package doesn't have (NCCL|MPI) built in => why=backend",
-        "is not compatible with an interactive environment => why=notebook", "NCCL error (in|\\d|:) => weak=yes",
+        "is not compatible with an interactive environment => why=notebook", "Timed out initializing process group", "Expected to have finished reduction in the prior iteration => why=unused", "Rendezvous(Connection|Timeout)Error => why=port", "DistStoreError => why=port",
+        "Connection closed by peer~gloo => weak=yes", "NCCL communicator was aborted => weak=yes", "NCCL error (in|\\d|:) => weak=yes",
         "nccl(SystemError|InternalError|InvalidUsage|UnhandledCudaError|RemoteError) => weak=yes", "Watchdog caught collective operation timeout => weak=yes", "The client socket has (failed to connect|timed out) => why=port", "use_libuv was requested but PyTorch => why=backend",
         "unrecognized arguments: --local[-_]rank", "No backend type associated with device type cpu => why=backend",
     ),
@@ -201,6 +211,16 @@ WORDINGS = {
         "(expected|expect) (self and mask|both inputs|condition, x and y|all tensors) to be on (the )?same device", "Attempted to set the storage of a tensor on device {first:device} to a storage on different device",
         r"Unhandled FakeTensor Device Propagation~found two different devices {first:device}, {other:device}", "All input tensors need to be on the same GPU => first=cuda other=cpu",
         "Encountered different devices in metric calculation => input=cuda weight=cpu", r"returned an invalid gradient at index \d - expected (device|type) {first:device} but got {other:device}",
+        r"input\(device={input:device}\) and weight\(device={weight:device}\) must be on the same device",
+        "(tensors|inputs|arguments|indices|weights?|target|mask) (must|should|need to|are expected to) be (on|in) the same device",
+        r"received an invalid combination of arguments - got \([^)]{0,80}torch\.cuda\.[a-z]{4,6}Tensor.{0,300}?\(([a-z]{1,9}value,)?torch\.(Float|Double|Long)Tensor => first=cuda other=cpu",
+        r"received an invalid combination of arguments - got \([^)]{0,80}torch\.(Float|Double|Long)Tensor.{0,200}?expected.{0,200}?torch\.cuda\. => first=cuda other=cpu",
+        "Expected (a cuda device|cuda tensor), but got:? cpu => first=cuda other=cpu", "Tensors? must be CUDA and dense => first=cuda other=cpu",
+        "(boxes|scores|dets|input|rois) must be a CUDA tensor => first=cuda other=cpu", "All tensors need to be on a GPU for this operation => first=cuda other=cpu",
+        "Expected device of {argument:name} to be {first:device}, but got {other:device}", "expected (it|self|input) to be on (the )?(GPU|CUDA)",
+        "Expected XLA tensor. Got: => first=xla other=cpu", "Passed CPU tensor to MPS op => first=mps other=cpu", "Device of the array~is different from the current device => first=cuda:0 other=cuda:1",
+        r"You are calling \.generate\(\) with the input_ids being on a device type different => input=cpu weight=cuda weak=yes",
+        r"DistributedDataParallel device_ids and output_device arguments only work with~device\(type=cpu\) => input=cuda weight=cpu",
         "Received incompatible devices for jitted computation", "Expected (tensor to have|a tensor with) {first:device} Backend, but got tensor with {other:device} Backend",
     ),
     "amp-on-cpu": (
@@ -210,7 +230,8 @@ WORDINGS = {
     "optimizer-state": (
         "If capturable=(False|True),~state_steps (should not be|must be)", "Tensors of the same index must be on the same device and the same dtype",
         "params, grads, exp_avgs, and exp_avg_sqs must have same dtype, device", "fused=True requires all the params to be",
-        r"(exp_avg(_sq)?|square_avg|state_sum|buf)\.(mul_|lerp_|addcmul_)\(.{0,200}?Error: expected (all tensors|object of|device|type|backend)",
+        r"(exp_avg(_sq)?|square_avg|state_sum|buf)\.(mul_|lerp_|addcmul_)\(.{0,200}?Error: (expected (all tensors|object of|device|type|backend)|[a-z_]{3,10} received an invalid combination)",
+        r"torch/optim/(adam|adamw|sgd|rmsprop|adagrad|_functional)\.py.{0,300}?Error: expected (all tensors|object of|device|type|backend)",
     ),
     "checkpoint": (
         "Attempting to deserialize object on (a )?(CUDA|MPS|XPU) device( {index:number})?", "don't know how to restore data location of torch",
@@ -251,6 +272,8 @@ WORDINGS = {
         "Input and parameter tensors are not the same dtype", "expected dtype {first:float} (for [a-z]{1,8} )?but got dtype {other:float}",
         "was expected to be a {first:float} tensor but is a {other:float} tensor", "Attention bias and Query/Key/Value should (be on the same device|have the same dtype)",
         "invalid dtype for bias - should match query's dtype", "FlashAttention only supports? fp16 and bf16 data type", "Tensors must have same dtype: {first:float}",
+        "Expected (weight|bias|running_mean) to have type {first:float} but got {other:float}", "Index put requires the source and destination dtypes match, got {first:float} for the destination and {other:float}",
+        "input types? tensor~(f16|bf16) and tensor~f32 are not broadcast compatible", r"expected (self and mat2|m1 and m2) to have the same dtype(?!,but)",
     ),
     "precision": (
         "does not support bfloat16 => format=bfloat16", "Your setup doesn't support bf16 => format=bfloat16", "Bfloat16 is only supported on GPUs with => format=bfloat16",
@@ -270,7 +293,7 @@ WORDINGS = {
         r"When using amp\.initialize, you do not need to call \.half\(\) => why=half", "A given optimizer should only be passed through amp.initialize once => why=order",
     ),
     "operator": (
-        "Could not run (?!torchvision){operator:name} with arguments from the (?!meta){backend:name} backend",
+        "is not supported on the (CUDA|XLA) (device|backend) => backend=CUDA", "Output channels 65536 not supported at the MPS device => backend=MPS", "Could not run (?!torchvision){operator:name} with arguments from the (?!meta){backend:name} backend",
         "The operator {operator:name} is not current(ly)? implemented for the MPS device => backend=MPS", "is not (yet )?supported on (the )?MPS => backend=MPS",
         "(addmm|baddbmm|bmm|addmv_impl|dot)(_cuda)? not implemented for (Long|Int|Short|Char|Byte|Bool) => backend=CUDA operator=matmul",
         "MPS (device )?does not support => backend=MPS", "Could not satisfy explicit device specification~no supported kernel for GPU => backend=GPU",
@@ -284,16 +307,17 @@ WORDINGS = {
         "Out of memory allocating {request:size}", "No available memory for the cache blocks", r"Allocator \(GPU_\d_bfc\) ran out of memory",
         "larger than the (maximum number of tokens that can be stored in|available) KV cache", "Free memory on device~is less than desired GPU memory",
         "OutOfMemoryError: Allocation on device", "cudaMalloc failed: out of memory", "CUDA failed with error out of memory", "Dst tensor is not initialized",
-        "Ran out of memory in memory space hbm", r"Triton Error \[CUDA\]: out of memory",
+        "Ran out of memory in memory space hbm", "OutOfMemoryError: (CUDA|HIP|out of memory)", "std::bad_alloc: (out_of_memory|CUDA error)", "CUDA driver error: out of memory",
+        "Allocation on device \\d would exceed allowed memory", "BFCArena::AllocateRawInternal~Failed to allocate memory", "not enough GPU video memory available", r"Triton Error \[CUDA\]: out of memory",
     ),
     "memory-figures": (
-        "GPU {index:number} has a total capaci?ty of {total:size} of which {free:size} is free(~this process has {process:size})?~Of the allocated memory {allocated:size} is allocated by PyTorch,(and )?{cached:size} is reserved",
-        r"\(GPU {index:number}; {total:size} total capacity; {allocated:size} already allocated; {free:size} free;~({reserved:size} reserved|{cached:size} cached)",
+        "GPU {index:number} has a total capaci?ty of {total:size} of which {free:size} is free(~this process has {process:size})?(~in use\\. {allowed:size} allowed;)?~Of the allocated memory {allocated:size} is allocated by PyTorch,(and )?{cached:size} is reserved",
+        r"\(GPU {index:number}; {total:size} total capacity; {allocated:size} already allocated; {free:size} free;( {allowed:size} allowed;)?~({reserved:size} reserved|{cached:size} cached)",
     ),
     "assert": (
-        r"Assertion (t|cur_target) = 0 && (t|cur_target) < n_classes failed => what=label", "Assertion srcIndex < srcSelectDimSize failed => what=token",
+        r"Assertion (t|cur_target) = 0 && (t|cur_target) n_classes failed => what=label", "Assertion srcIndex srcSelectDimSize failed => what=token",
         r"thread: \[[\d,]{5,12}\] Assertion~(vectorized gather kernel index out of bounds) => what=token", r"thread: \[[\d,]{5,12}\] Assertion~index out of bounds => what=index",
-        r"Assertion (input|target)(_val)? = (zero|0\.?) && (input|target)(_val)? <= (one|1\.?) failed => what=probability", "Assertion probability tensor contains either => what=nan",
+        r"Assertion (input|target)(_val)? = (zero|0\.?) && (input|target)(_val)? = (one|1\.?) failed => what=probability", "Assertion probability tensor contains either => what=nan",
         "device-side assert triggered", "cudaErrorAssert", "CUDA_ERROR_ASSERT",
     ),
     "illegal-access": (

@@ -32,8 +32,16 @@ ASSERTIONS = {
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
     symptom = evidence.symptom("assert")
     if evidence.past.context_is_dead and symptom and not evidence.command:
-        fix = Fix("Restart the kernel", ("Mend what the first error's card names.", restart_step(evidence)), then="restart")
-        yield Finding("This error is an echo of an earlier device-side assert", DEAD, ("this cell may have nothing wrong with it",), (fix,), "certain")
+        fix = Fix(
+            "Restart the kernel", ("Mend what the first error's card names.", restart_step(evidence)), then="restart"
+        )
+        yield Finding(
+            "This error is an echo of an earlier device-side assert",
+            DEAD,
+            ("this cell may have nothing wrong with it",),
+            (fix,),
+            "certain",
+        )
     elif symptom:
         title, step = ASSERTIONS[symptom["what"]]
         found = _bad_indices(evidence) if evidence.sites and symptom["what"] in ("", "label", "token") else None
@@ -41,7 +49,10 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def pin_down(evidence: Evidence, step: str) -> Fix:
-    steps = (step, "The GPU reports errors late, so the traceback may blame the wrong line. With `CUDA_LAUNCH_BLOCKING=1` set before CUDA starts, it blames the right one.")
+    steps = (
+        step,
+        "The GPU reports errors late, so the traceback may blame the wrong line. With `CUDA_LAUNCH_BLOCKING=1` set before CUDA starts, it blames the right one.",
+    )
     cell = "%env CUDA_LAUNCH_BLOCKING=1" if evidence.past.in_notebook else None
     if evidence.command:
         return Fix("Pin down the line", steps, cell)
@@ -63,7 +74,9 @@ def _bad_indices(evidence: Evidence) -> Finding | None:
     assert use.indices.extremes
     (low, high), is_label = use.indices.extremes, use.purpose == "label"
     name = code(plan.name_of(use.indices)) if plan.name_of(use.indices) else "a label" if is_label else "an index"
-    layer = code(location.path) if (location := plan.locate(use.layer)) else "the model" if is_label else "the embedding"
+    layer = (
+        code(location.path) if (location := plan.locate(use.layer)) else "the model" if is_label else "the embedding"
+    )
     if not is_label:
         step = f"Use the tokenizer that belongs to the model, or enlarge the embedding to {high + 1} rows (`resize_token_embeddings`)."
     elif low == 1 and high == use.size:

@@ -28,17 +28,24 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             f"This torch has no kernels for the {gpu.name}",
             "torch sees the GPU, but the first operation on it fails.",
-            (f"the GPU has compute capability {(gpu.capability or 0) / 10}", f"{build_name(machine)}, holds {', '.join(torch.architectures)}"),
+            (
+                f"the GPU has compute capability {(gpu.capability or 0) / 10}",
+                f"{build_name(machine)}, holds {', '.join(torch.architectures)}",
+            ),
             (attach_gpu(evidence) if machine.host.gpu_menu else ()) + wheels.suitable_torch(evidence),
             "certain",
             "error" if symptom or gpu is machine.visible[0] else "warning",
         )
     elif symptom:
         capability = machine.visible[0].capability if torch and torch.architectures and machine.visible else None
-        rebuild = f"Install a build of it for this GPU, or compile it with `TORCH_CUDA_ARCH_LIST={(capability or 0) / 10}`."
+        rebuild = (
+            f"Install a build of it for this GPU, or compile it with `TORCH_CUDA_ARCH_LIST={(capability or 0) / 10}`."
+        )
         yield Finding(
             f"{'An extension' if capability else 'The installed build'} has no kernels for this GPU",
-            "torch itself suits this GPU, so the library that failed does not." if capability else "The GPU is older or newer than the architectures that it was compiled for.",
+            "torch itself suits this GPU, so the library that failed does not."
+            if capability
+            else "The GPU is older or newer than the architectures that it was compiled for.",
             said(symptom),
             advise("Rebuild the extension", rebuild) if capability else wheels.suitable_torch(evidence),
         )

@@ -32,7 +32,11 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             f"{name} was built for another torch",
             "Its compiled code works only with the torch and CUDA that it was built against.",
-            (f"{name} {software.packages[name].version} {reason}", f"installed: {build_name(evidence.machine)}", *said(symptom)),
+            (
+                f"{name} {software.packages[name].version} {reason}",
+                f"installed: {build_name(evidence.machine)}",
+                *said(symptom),
+            ),
             (_reinstall(evidence, name),),
             "certain" if evidence.surveying else "likely",
             "warning" if evidence.surveying else "error",
@@ -40,7 +44,12 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if symptom and not misfits:
         name = symptom["package"].lower() or "a compiled extension"
         steps = f"Reinstall {name} for the installed torch and CUDA version. One that is compiled here needs `--no-build-isolation --no-cache-dir`."
-        yield Finding(f"The build of {name} does not match torch", "Its compiled code expects another torch or CUDA version.", said(symptom), advise("Reinstall it", steps))
+        yield Finding(
+            f"The build of {name} does not match torch",
+            "Its compiled code expects another torch or CUDA version.",
+            said(symptom),
+            advise("Reinstall it", steps),
+        )
 
 
 def _misfits(software: Software, torch: Build) -> Iterator[tuple[str, str]]:
@@ -71,8 +80,14 @@ def _reinstall(evidence: Evidence, name: str) -> Fix:
     index = ["--index-url", wheels.INDEX + wheels.variant_of(software.torch)]
     hold = f"torch=={software.torch.version.partition('+')[0]}"
     if name in wheels.COMPANIONS:
-        return wheels.install(evidence, title, ["--force-reinstall", "--no-deps", *wheels.companion_pins(software.torch.version, [name]), *index])
+        return wheels.install(
+            evidence,
+            title,
+            ["--force-reinstall", "--no-deps", *wheels.companion_pins(software.torch.version, [name]), *index],
+        )
     if name == "flash-attn":
-        return wheels.install(evidence, title, ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir", name])
+        return wheels.install(
+            evidence, title, ["--force-reinstall", "--no-deps", "--no-build-isolation", "--no-cache-dir", name]
+        )
     # With torch held, the installer picks the release that goes with it.
     return wheels.install(evidence, title, ["--upgrade", name, hold, *(index if name == "xformers" else [])])

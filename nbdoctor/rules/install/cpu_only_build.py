@@ -21,18 +21,26 @@ OUTRANKS = ("amp-model-on-cpu",)
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if evidence.doubts_machine or (evidence.symptom("checkpoint") and evidence.machine.live):
         yield from _from_machine(evidence)
-    elif symptom := evidence.symptom("no-cuda-build", "no-gpu"):
+    elif symptom := evidence.symptom("no-cuda-build", "no-gpu", "unavailable"):
         machine = evidence.machine
         shown = bool(machine.torch and machine.torch.cpu_only)
+        if symptom.kind == "unavailable" and not (shown and machine.gpus):
+            return
         if machine.host.gpu_menu and not machine.gpus:  # its CPU image ships such a build
             return
         on_mac = advise("Use the Apple GPU", 'There is no CUDA for macOS: use the device `"mps"`, or `"cpu"`.')
         yield Finding(
-            "The installed torch has no CUDA support" if symptom.kind == "no-cuda-build" or shown else "torch may be a CPU-only build",
+            "The installed torch has no CUDA support"
+            if symptom.kind == "no-cuda-build" or shown
+            else "torch may be a CPU-only build",
             "If the machine has an NVIDIA GPU, it needs a CUDA build of torch. If it has none, the code must use the CPU.",
             (*said(symptom), *([build_name(machine)] if machine.torch else [])),
             on_mac if machine.host.id == "Darwin" else wheels.suitable_torch(evidence),
-            "certain" if shown and machine.gpus else "likely" if symptom.kind == "no-cuda-build" or shown else "possible",
+            "certain"
+            if shown and machine.gpus
+            else "likely"
+            if symptom.kind == "no-cuda-build" or shown
+            else "possible",
         )
 
 
@@ -49,8 +57,32 @@ def _from_machine(evidence: Evidence) -> Iterator[Finding]:
             facts.insert(0, f"an install in this session replaced torch {before.version}")
             version = before.version.partition("+")[0]
             fixes = (wheels.install_build(evidence, version, wheels.variant_of(before), "Put the CUDA build back"),)
-        yield Finding(f"This torch cannot use the {machine.gpus[0].name}", "It was built without CUDA.", tuple(facts), fixes, "certain")
+        yield Finding(
+            f"This torch cannot use the {machine.gpus[0].name}",
+            "It was built without CUDA.",
+            tuple(facts),
+            fixes,
+            "certain",
+        )
     for name, reason, package, _ in other_frameworks(machine) if evidence.occasion == "check-up" else ():
         if reason:
-            fixes = (wheels.install(evidence, f"Install {package}", [package], steps=["Uninstall the CPU package first."] * (name != "JAX")),) if package else ()
-            yield Finding(f"{name} is installed, but cannot use this GPU", f"That is because {reason}.", (), fixes, "likely", "info")
+            fixes = (
+                (
+                    wheels.install(
+                        evidence,
+                        f"Install {package}",
+                        [package],
+                        steps=["Uninstall the CPU package first."] * (name != "JAX"),
+                    ),
+                )
+                if package
+                else ()
+            )
+            yield Finding(
+                f"{name} is installed, but cannot use this GPU",
+                f"That is because {reason}.",
+                (),
+                fixes,
+                "likely",
+                "info",
+            )

@@ -21,17 +21,31 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     fixes = update_driver(machine, "Install the NVIDIA driver")
     if not machine.live:
         if symptom and not machine.driver.version:
-            yield Finding("No NVIDIA driver was found", UNDECIDED, said(symptom), fixes, "likely" if symptom.kind == "no-driver" else "possible")
+            yield Finding(
+                "No NVIDIA driver was found",
+                UNDECIDED,
+                said(symptom),
+                fixes,
+                "likely" if symptom.kind == "no-driver" else "possible",
+            )
     elif machine.needs_driver:
         from nbdoctor.rules.without_gpu import run_without_gpu
 
         has_card = "NVIDIA" in machine.hardware.accelerators
         yield Finding(
-            "The NVIDIA driver is not loaded" if machine.driver.state == "unloaded" else "The NVIDIA driver is not installed",
+            "The NVIDIA driver is not loaded"
+            if machine.driver.state == "unloaded"
+            else "The NVIDIA driver is not installed",
             "torch brings its own CUDA libraries, but the driver must come from the system. A kernel update or Secure Boot can keep it from loading.",
             (machine.driver.reason, *["an NVIDIA card is on the PCI bus"] * has_card),
             fixes + run_without_gpu(evidence),
             "certain" if has_card else "likely",
         )
     elif symptom and machine.driver.state == "absent" and machine.host.id in ("Windows", "wsl"):
-        yield Finding("If this PC has an NVIDIA GPU, its driver is missing", "Device Manager lists the card if there is one.", (), fixes, "possible")
+        yield Finding(
+            "If this PC has an NVIDIA GPU, its driver is missing",
+            "Device Manager lists the card if there is one.",
+            (),
+            fixes,
+            "possible",
+        )

@@ -32,7 +32,11 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         nvcc, cuda = nvcc or symptom["nvcc"], cuda or symptom["torch"]
     facts = (f"nvcc is {nvcc}, and torch was built with CUDA {cuda}",) if nvcc and cuda else ()
     title, step = TOOLS[symptom["tool"] if symptom else "version"]
-    fixes = advise("Install what the build needs", step.format(release=f" {cuda}" if cuda else ""), "A prebuilt wheel needs none of this.")
+    fixes = advise(
+        "Install what the build needs",
+        step.format(release=f" {cuda}" if cuda else ""),
+        "A prebuilt wheel needs none of this.",
+    )
     if symptom:
         yield Finding(title, "Something had to be compiled on this machine.", (*said(symptom), *facts), fixes)
     elif facts and machine.gpus and numbers(nvcc)[0] != numbers(cuda)[0]:

@@ -4,7 +4,17 @@ from nbdoctor.evidence import Evidence
 from nbdoctor.rules.culprits import find_clash
 from nbdoctor.symptoms.devices import devices_in
 
-SYMPTOMS = ("mixed", "amp-on-cpu", "optimizer-state", "checkpoint", "to-numpy", "needs-cpu", "generator", "meta", "not-movable")
+SYMPTOMS = (
+    "mixed",
+    "amp-on-cpu",
+    "optimizer-state",
+    "checkpoint",
+    "to-numpy",
+    "needs-cpu",
+    "generator",
+    "meta",
+    "not-movable",
+)
 
 
 def mismatch(evidence: Evidence) -> str:
@@ -20,4 +30,10 @@ def mismatch(evidence: Evidence) -> str:
         if first.device.startswith("cuda") and first.want.device.startswith("cuda"):
             return "cross-gpu"
         return {"input": "input-on-cpu", "model": "model-on-cpu"}.get(first.role, "mixed-devices")
-    return "input-on-cpu" if symptom["input"] == "cpu" else "model-on-cpu" if symptom["weight"] == "cpu" else "mixed-devices"
+    return (
+        "input-on-cpu"
+        if symptom["input"] == "cpu"
+        else "model-on-cpu"
+        if symptom["weight"] == "cpu"
+        else "mixed-devices"
+    )

@@ -21,9 +21,14 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if not (symptom := evidence.symptom("amp-on-cpu")):
         return
     if evidence.sites and (clash := _cpu_model(evidence)):
-        yield clash.finding(evidence, f"{code(clash.first.name)} is still on the CPU when AMP takes it", EXPLANATION, FIX)
+        yield clash.finding(
+            evidence, f"{code(clash.first.name)} is still on the CPU when AMP takes it", EXPLANATION, FIX
+        )
     else:
-        steps = ('Call `model.to("cuda")` before `amp.initialize`.', "If the code does so only when CUDA is available, then it was not: run `nbdoctor check`.")
+        steps = (
+            'Call `model.to("cuda")` before `amp.initialize`.',
+            "If the code does so only when CUDA is available, then it was not: run `nbdoctor check`.",
+        )
         yield ungrounded(evidence, symptom, "AMP was given a model that is on the CPU", EXPLANATION, FIX, *steps)
 
 
@@ -37,6 +42,8 @@ def _cpu_model(evidence: Evidence) -> Clash | None:
     inner_first = (value for frame in reversed(evidence.objects.frames) for value in frame.names.values())
     for value in inner_first:
         if isinstance(value, Module) and "cpu" in value.devices and plan.locate(value.ident):
-            ModuleMender(plan, Want(evidence.objects.current_device), "AMP").mend(Operand(plan.stack[0], None, value), value)
+            ModuleMender(plan, Want(evidence.objects.current_device), "AMP").mend(
+                Operand(plan.stack[0], None, value), value
+            )
             break
     return Clash(plan, plan.culprits[0], None) if plan.culprits else None

@@ -24,7 +24,8 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         f"The checkpoint was saved from {f'cuda:{index}' if (index := symptom['index']) else 'a GPU'}, which this process does not have",
         "Without `map_location`, `torch.load` puts each tensor back on the device that it was saved from.",
         said(symptom),
-        (fixes or advise(FIX, f"Write `torch.load(path, map_location={device})`.")) + (attach_gpu(evidence) if machine.host.gpu_menu and not symptom["index"] else ()),
+        (fixes or advise(FIX, f"Write `torch.load(path, map_location={device})`."))
+        + (attach_gpu(evidence) if machine.host.gpu_menu and not symptom["index"] else ()),
         "certain" if fixes else "likely",
     )
 
@@ -39,13 +40,25 @@ def _map_location(evidence: Evidence, device: str) -> tuple[Fix, ...]:
     from nbdoctor.source.syntax import called
 
     site = evidence.sites[-1]
-    if not isinstance(site.node, ast.Call) or called(site.node) not in ("load", "load_from_checkpoint", "load_state_dict_from_url"):
+    if not isinstance(site.node, ast.Call) or called(site.node) not in (
+        "load",
+        "load_from_checkpoint",
+        "load_state_dict_from_url",
+    ):
         return ()
     if site.source.segment(site.node.func).startswith(("pickle", "joblib")):
         return ()
     given = site.node.args[1:2] if called(site.node) == "load" else []
-    failed = rewrite.replace(site.source, given[0], device) if given else rewrite.set_keyword(site.source, site.node, "map_location", device)
+    failed = (
+        rewrite.replace(site.source, given[0], device)
+        if given
+        else rewrite.set_keyword(site.source, site.node, "map_location", device)
+    )
     others = patch_everywhere(
-        evidence.code, evidence.sites, lambda source: (rewrite.set_keyword(source, call, "map_location", device) for call in loads_without_map_location(source))
+        evidence.code,
+        evidence.sites,
+        lambda source: (
+            rewrite.set_keyword(source, call, "map_location", device) for call in loads_without_map_location(source)
+        ),
     )
     return (cure(FIX, evidence.code, evidence.sites, [failed, *others]),)

@@ -37,7 +37,9 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     elif clash := find_clash(evidence, "device"):
         yield clash.finding(evidence, where_they_are(clash.first), EXPLANATION, "Put them on one GPU")
     else:
-        yield ungrounded(evidence, symptom, "Tensors on two different GPUs meet", EXPLANATION, "Put them on one GPU", *GENERAL)
+        yield ungrounded(
+            evidence, symptom, "Tensors on two different GPUs meet", EXPLANATION, "Put them on one GPU", *GENERAL
+        )
 
 
 def _stored_functions(evidence: Evidence) -> Iterator[tuple[str, Module, str, Function]]:
@@ -74,18 +76,34 @@ def _as_method(evidence: Evidence, stored: list[tuple[str, Module, str, Function
 
     patches = []
     for kind, name in dict.fromkeys((module.kind, name) for _, module, name, _ in stored):
-        holders = [(path, module, function) for path, module, key, function in stored if (module.kind, key) == (kind, name)]
+        holders = [
+            (path, module, function) for path, module, key, function in stored if (module.kind, key) == (kind, name)
+        ]
         maker = holders[0][1].members.get(".__init__")
-        if not isinstance(maker, Function) or not (found := evidence.code.definition(maker)) or not holders[0][0][:1].isidentifier():
+        if (
+            not isinstance(maker, Function)
+            or not (found := evidence.code.definition(maker))
+            or not holders[0][0][:1].isidentifier()
+        ):
             return ()
         source, init = found
-        settings = [(node, value) for node in ast.walk(init) if isinstance(node, ast.stmt) and (value := assigned(node, f"self.{name}"))]
+        settings = [
+            (node, value)
+            for node in ast.walk(init)
+            if isinstance(node, ast.stmt) and (value := assigned(node, f"self.{name}"))
+        ]
         first = settings[0][1] if settings else None
         live = [f"del {path}.{name}" for path, _, _ in holders]
-        if isinstance(first, ast.Lambda) and len(settings) == 1 and not names(first.body) & {a.arg for a in init.args.args[1:]}:
+        if (
+            isinstance(first, ast.Lambda)
+            and len(settings) == 1
+            and not names(first.body) & {a.arg for a in init.args.args[1:]}
+        ):
             method = f"def {name}(self, {ast.unparse(first.args)}):\n    return {source.segment(first.body)}"
             changes: list[tuple[ast.AST, str]] = [(settings[0][0], f"pass  # {name} is a method now")]
-        elif settings and all(dotted(value).count(".") == 1 and dotted(value).startswith("self.") for _, value in settings):
+        elif settings and all(
+            dotted(value).count(".") == 1 and dotted(value).startswith("self.") for _, value in settings
+        ):
             method = f"def {name}(self, *args, **kwargs):\n    return getattr(self, self.{name}_name)(*args, **kwargs)"
             changes = [(node, f'self.{name}_name = "{dotted(value)[5:]}"') for node, value in settings]
             live += [f'{path}.{name}_name = "{function.name.rpartition(".")[2]}"' for path, _, function in holders]

@@ -27,7 +27,14 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             f'Pass `generator=torch.Generator(device="{symptom["wanted"].lower()}")`.',
             "If the code sets a default device or tensor type, remove that: it breaks DataLoader's shuffling.",
         )
-        yield ungrounded(evidence, symptom, "The random generator is on another device than its tensor", EXPLANATION, "Match the generator", *steps)
+        yield ungrounded(
+            evidence,
+            symptom,
+            "The random generator is on another device than its tensor",
+            EXPLANATION,
+            "Match the generator",
+            *steps,
+        )
 
 
 def _from_objects(evidence: Evidence, symptom: Symptom) -> Finding | None:
@@ -50,7 +57,11 @@ def _from_objects(evidence: Evidence, symptom: Symptom) -> Finding | None:
             user = keyword(draw, "generator")
             if called(draw) in FACTORIES and user and source.segment(user.value) == name:
                 if device := keyword(draw, "device"):
-                    yield rewrite.remove_keyword(source, draw, device) if own == "cpu" else rewrite.replace(source, device.value, f'"{own}"')
+                    yield (
+                        rewrite.remove_keyword(source, draw, device)
+                        if own == "cpu"
+                        else rewrite.replace(source, device.value, f'"{own}"')
+                    )
                     yield from rewrite.append(source, draw, f".to({source.segment(device.value)})")
                 elif own != "cpu":
                     yield rewrite.set_keyword(source, draw, "device", f'"{own}"')
@@ -62,10 +73,25 @@ def _from_objects(evidence: Evidence, symptom: Symptom) -> Finding | None:
     else:
         fresh = f'torch.Generator("{wanted}").manual_seed({name}.initial_seed())'
         if isinstance(given.value, ast.Name) and isinstance(site.scope, ast.Module):
-            patch = rewrite.insert_before(site.source, site.source.outermost(call), f"{name} = {fresh}", f"{name} = {fresh}")
+            patch = rewrite.insert_before(
+                site.source, site.source.outermost(call), f"{name} = {fresh}", f"{name} = {fresh}"
+            )
         else:
             patch = rewrite.replace(site.source, given.value, fresh)
         steps = ["The same seed gives other numbers on another device."]
-        fix = cure(f"Seed a generator on {place(wanted)}", evidence.code, evidence.sites, [patch], steps=steps, risk="changes-results")
+        fix = cure(
+            f"Seed a generator on {place(wanted)}",
+            evidence.code,
+            evidence.sites,
+            [patch],
+            steps=steps,
+            risk="changes-results",
+        )
     facts = (f"it was seeded with {generator.seed}",) if isinstance(generator, Generator) else ()
-    return Finding(f"{code(name)} is on {place(own)}, but has to fill a tensor on {place(wanted)}", EXPLANATION, facts, (fix,), "certain")
+    return Finding(
+        f"{code(name)} is on {place(own)}, but has to fill a tensor on {place(wanted)}",
+        EXPLANATION,
+        facts,
+        (fix,),
+        "certain",
+    )

@@ -25,7 +25,9 @@ GENERAL = (
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if symptom := evidence.symptom("meta"):
         found = _from_objects(evidence) if evidence.sites else None
-        yield found or ungrounded(evidence, symptom, "Some weights are on the meta device", EXPLANATION, "Load real weights", *GENERAL)
+        yield found or ungrounded(
+            evidence, symptom, "Some weights are on the meta device", EXPLANATION, "Load real weights", *GENERAL
+        )
 
 
 def _from_objects(evidence: Evidence) -> Finding | None:
@@ -44,12 +46,23 @@ def _from_objects(evidence: Evidence) -> Finding | None:
     title = f"The weights of {code(name)} are on the meta device"
     for source, statement in origins.history(evidence.code, scope, name, location.scope.failed):
         for call in in_scope(statement) if isinstance(statement, ast.Expr | ast.Assign) else ():
-            if isinstance(call, ast.Call) and called(call) == "load_state_dict" and dotted(receiver(call) or call) == name:
-                if keyword(call, "assign") or any(plan.optimizers(empty)):  # an optimizer would keep the meta parameters
+            if (
+                isinstance(call, ast.Call)
+                and called(call) == "load_state_dict"
+                and dotted(receiver(call) or call) == name
+            ):
+                if keyword(call, "assign") or any(
+                    plan.optimizers(empty)
+                ):  # an optimizer would keep the meta parameters
                     break
                 patch = rewrite.set_keyword(source, call, "assign", "True")
                 again = source.patched([patch], source.start(call), source.end(call)) * scope.is_top
-                fix = cure("Load the weights with assign=True", evidence.code, evidence.sites, [rewrite.set_keyword(source, call, "assign", "True", again)])
+                fix = cure(
+                    "Load the weights with assign=True",
+                    evidence.code,
+                    evidence.sites,
+                    [rewrite.set_keyword(source, call, "assign", "True", again)],
+                )
                 fact = f"{source.where(call.lineno)} loads into them without `assign=True`, which copies nothing"
                 return Finding(title, EXPLANATION, (fact,), (fix,), "certain")
     return Finding(title, EXPLANATION, (), advise("Load real weights", *GENERAL), "certain")

@@ -27,4 +27,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             "Print `.device` for each tensor on the failed line.",
             "Create new tensors with `device=x.device`, and keep a module's own with `register_buffer`.",
         )
-        yield ungrounded(evidence, symptom, "Tensors on different devices meet in one operation", EXPLANATION, FIX, *steps)
+        yield ungrounded(
+            evidence, symptom, "Tensors on different devices meet in one operation", EXPLANATION, FIX, *steps
+        )

@@ -23,5 +23,15 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         fix = "Register the layers, and move them" if clash.first.value.is_container else "Move the model to the GPU"
         yield clash.finding(evidence, where_they_are(clash.first), EXPLANATION, fix)
     else:
-        steps = ("Call `model.to(device)` after the model is complete.", "Keep layers in an `nn.ModuleList` or `nn.ModuleDict`, not a plain list or dict.")
-        yield ungrounded(evidence, symptom, "The model is on the CPU, but its input is not", EXPLANATION, "Move the model to the GPU", *steps)
+        steps = (
+            "Call `model.to(device)` after the model is complete.",
+            "Keep layers in an `nn.ModuleList` or `nn.ModuleDict`, not a plain list or dict.",
+        )
+        yield ungrounded(
+            evidence,
+            symptom,
+            "The model is on the CPU, but its input is not",
+            EXPLANATION,
+            "Move the model to the GPU",
+            *steps,
+        )

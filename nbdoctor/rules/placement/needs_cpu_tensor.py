@@ -27,7 +27,12 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         yield found[0]
     elif (clash := find_clash(evidence, "device")) and clash.first.want.device == "cpu":
         first = clash.first
-        yield clash.finding(evidence, f"{code(first.name)} is on {first.device}, but {code(first.other)} needs it on the CPU", explanation, "Pass a CPU copy")
+        yield clash.finding(
+            evidence,
+            f"{code(first.name)} is on {first.device}, but {code(first.other)} needs it on the CPU",
+            explanation,
+            "Pass a CPU copy",
+        )
     else:
         yield ungrounded(evidence, symptom, title, explanation, "Keep it on the CPU", step)
 
@@ -36,7 +41,9 @@ def _pinning(evidence: Evidence) -> Iterator[Finding]:
     from nbdoctor.rules.loaders import loaders, reconfigure
 
     for loader in loaders(evidence):
-        if loader.setting("pin_memory") and (fixes := reconfigure(evidence, loader, "Turn pinning off", {"pin_memory": False})):
+        if loader.setting("pin_memory") and (
+            fixes := reconfigure(evidence, loader, "Turn pinning off", {"pin_memory": False})
+        ):
             yield Finding(
                 f"{code(loader.name)} pins batches that are already on the GPU",
                 "Pinning speeds up the copy from the CPU to the GPU, and these batches need no copy.",

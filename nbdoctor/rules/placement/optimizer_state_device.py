@@ -23,7 +23,7 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if evidence.sites and (found := list(_from_objects(evidence))):
         yield found[0]
     elif symptom.kind == "optimizer-state":
-        step = "Move the model first, then create the optimizer and load its state. Load checkpoints with `map_location=\"cpu\"`."
+        step = 'Move the model first, then create the optimizer and load its state. Load checkpoints with `map_location="cpu"`.'
         yield ungrounded(evidence, symptom, "The optimizer's state is on the wrong device", EXPLANATION, FIX, step)
 
 
@@ -39,7 +39,9 @@ def _from_objects(evidence: Evidence) -> Iterator[Finding]:
             scope, name, (entry, device, home) = location.scope, location.path, optimizer.stray_state
             assert scope.failed
             line = f"{name}.load_state_dict({name}.state_dict())"
-            patch = rewrite.insert_before(scope.source, scope.source.outermost(scope.failed, scope.node), line, line * scope.is_top)
+            patch = rewrite.insert_before(
+                scope.source, scope.source.outermost(scope.failed, scope.node), line, line * scope.is_top
+            )
             yield Finding(
                 f"The state of {code(name)} is on {place(device)}, but its parameters are on {place(home)}",
                 EXPLANATION,

@@ -19,7 +19,16 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         return
     if clash := find_clash(evidence, "host"):
         holds = "holds tensors" if clash.first.value.is_container else "is"
-        yield clash.finding(evidence, f"{code(clash.first.name)} {holds} on the GPU, where {code(clash.first.other)} cannot read", EXPLANATION, FIX)
+        yield clash.finding(
+            evidence,
+            f"{code(clash.first.name)} {holds} on the GPU, where {code(clash.first.other)} cannot read",
+            EXPLANATION,
+            FIX,
+        )
     else:
-        step = "Call `.get()` on the array." if symptom["library"] else "Use `tensor.detach().cpu().numpy()`. Collect single numbers with `.item()`."
+        step = (
+            "Call `.get()` on the array."
+            if symptom["library"]
+            else "Use `tensor.detach().cpu().numpy()`. Collect single numbers with `.item()`."
+        )
         yield ungrounded(evidence, symptom, "A GPU tensor was handed to NumPy", EXPLANATION, FIX, step)

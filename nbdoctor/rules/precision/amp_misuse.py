@@ -34,17 +34,31 @@ def _unsafe_loss(evidence: Evidence, explanation: str) -> Finding | None:
 
     site = evidence.sites[-1]
     source, call, statement = site.source, site.node, site.statement
-    if not isinstance(call, ast.Call) or len(call.args) < 2 or source.indent(statement) is None or hasattr(statement, "body"):
+    if (
+        not isinstance(call, ast.Call)
+        or len(call.args) < 2
+        or source.indent(statement) is None
+        or hasattr(statement, "body")
+    ):
         return None
     patches = []
     for argument, name in zip(call.args[:2], ("bce_input", "bce_target"), strict=True):
         if any(isinstance(node, ast.Call) for node in ast.walk(argument)):  # the model must still run under autocast
-            patches += [rewrite.insert_before(source, statement, f"{name} = {source.segment(argument)}"), rewrite.replace(source, argument, f"{name}.float()")]
+            patches += [
+                rewrite.insert_before(source, statement, f"{name} = {source.segment(argument)}"),
+                rewrite.replace(source, argument, f"{name}.float()"),
+            ]
         else:
             patches += rewrite.append(source, argument, ".float()")
     patches += rewrite.nest(source, [statement], 'with torch.autocast("cuda", enabled=False):')
     fix = cure("Compute the loss in float32", evidence.code, evidence.sites, patches)
-    return Finding(f"{code(source.segment(call.func))} runs under autocast, where it is unsafe", explanation, ("it computes binary cross-entropy on probabilities",), (fix,), "certain")
+    return Finding(
+        f"{code(source.segment(call.func))} runs under autocast, where it is unsafe",
+        explanation,
+        ("it computes binary cross-entropy on probabilities",),
+        (fix,),
+        "certain",
+    )
 
 
 def _half_weights(evidence: Evidence, explanation: str) -> Finding | None:
@@ -54,12 +68,22 @@ def _half_weights(evidence: Evidence, explanation: str) -> Finding | None:
     from nbdoctor.source.cure import cure
 
     plan = evidence.interpreter("dtype").plan
-    stepped = [value for frame in evidence.objects.frames if not frame.is_user for value in frame.names.values() if isinstance(value, Optimizer)]
+    stepped = [
+        value
+        for frame in evidence.objects.frames
+        if not frame.is_user
+        for value in frame.names.values()
+        if isinstance(value, Optimizer)
+    ]
     for _, module in evidence.objects.named():
         if not isinstance(module, Module) or not (location := plan.locate(module.ident)) or not location.scope.failed:
             continue
         weights = [tensor for _, tensor in module.tensors() if tensor.is_a("Parameter")]
-        halves = [t for t in weights if t.dtype in ("float16", "bfloat16") and any(t.ident in o.parameters for o in stepped) and t.requires_grad]
+        halves = [
+            t
+            for t in weights
+            if t.dtype in ("float16", "bfloat16") and any(t.ident in o.parameters for o in stepped) and t.requires_grad
+        ]
         if not halves:
             continue
         name, scope = location.root_path, location.scope
@@ -67,7 +91,15 @@ def _half_weights(evidence: Evidence, explanation: str) -> Finding | None:
         if not all(weight.requires_grad for weight in weights):  # the frozen ones may be many, and can stay small
             line = f"for weight in {name}.parameters():\n    if weight.requires_grad:\n        weight.data = weight.data.float()"
             line += "\n        weight.grad = None if weight.grad is None else weight.grad.float()"
-        patch = rewrite.insert_before(scope.source, scope.source.outermost(location.scope.failed, scope.node), line, line * scope.is_top)
+        patch = rewrite.insert_before(
+            scope.source, scope.source.outermost(location.scope.failed, scope.node), line, line * scope.is_top
+        )
         fix = cure("Keep the trainable weights in float32", evidence.code, evidence.sites, [patch])
-        return Finding(f"The weights of {code(name)} are {halves[0].dtype}, but the scaler needs float32", explanation, (describe_parameter(plan, module),), (fix,), "certain")
+        return Finding(
+            f"The weights of {code(name)} are {halves[0].dtype}, but the scaler needs float32",
+            explanation,
+            (describe_parameter(plan, module),),
+            (fix,),
+            "certain",
+        )
     return None

@@ -25,6 +25,10 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         yield clash.finding(evidence, title, EXPLANATION, f"Cast it to {first.want.dtype}")
         return
     formats = [number_format(symptom[side]) for side in ("first", "other")]
-    step = "NumPy makes float64: cast such tensors with `.float()`." if "float64" in formats else "Cast the input to the model's format, or run the model under `torch.autocast`."
+    step = (
+        "NumPy makes float64: cast such tensors with `.float()`."
+        if "float64" in formats
+        else "Cast the input to the model's format, or run the model under `torch.autocast`."
+    )
     title = "{} meets {}".format(*formats) if all(formats) else "Two number formats meet"
     yield ungrounded(evidence, symptom, title, EXPLANATION, "Use one format", step)

@@ -16,16 +16,31 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         return
     operator, backend = symptom["operator"], symptom["backend"]
     if backend == "MPS":
-        steps = ("`PYTORCH_ENABLE_MPS_FALLBACK=1` must be set before torch is imported. Those operators will be slower.", restart_step(evidence))
+        steps = (
+            "`PYTORCH_ENABLE_MPS_FALLBACK=1` must be set before torch is imported. Those operators will be slower.",
+            restart_step(evidence),
+        )
         cell = "%env PYTORCH_ENABLE_MPS_FALLBACK=1" if evidence.past.in_notebook and operator else None
         fixes = (Fix("Let the CPU stand in for missing operators", steps, cell, "restart"),)
     elif backend == "deterministic":
-        backend, fixes = "deterministic mode", advise("Allow it", "Call `torch.use_deterministic_algorithms(True, warn_only=True)`.")
+        backend, fixes = (
+            "deterministic mode",
+            advise("Allow it", "Call `torch.use_deterministic_algorithms(True, warn_only=True)`."),
+        )
     elif operator == "matmul":
-        operator, fixes = "integer matmul", advise("Multiply floats", "Cast both operands with `.float()` (or `.double()` for large integers).")
+        operator, fixes = (
+            "integer matmul",
+            advise("Multiply floats", "Cast both operands with `.float()` (or `.double()` for large integers)."),
+        )
     elif "quantized" in f"{operator}{backend}".lower():
-        fixes = advise("Run the quantised model on the CPU", "torch's own quantised layers run only there, on inputs that have passed a `QuantStub`.")
+        fixes = advise(
+            "Run the quantised model on the CPU",
+            "torch's own quantised layers run only there, on inputs that have passed a `QuantStub`.",
+        )
     else:
-        fixes = advise("Run that step elsewhere", "Move its tensors to a device or layout that the error lists, and the result back.")
+        fixes = advise(
+            "Run that step elsewhere",
+            "Move its tensors to a device or layout that the error lists, and the result back.",
+        )
     title = f"{code(operator) if operator else 'An operator'} is not implemented for {backend}"
     yield Finding(title, "Not every operator exists for every device and format.", said(symptom), fixes)

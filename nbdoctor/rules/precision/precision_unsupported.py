@@ -28,10 +28,19 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if not (symptom := evidence.symptom("precision")):
         return
     title, step, swaps = FORMATS.get(symptom["format"]) or FORMATS[number_format(symptom["format"])]
-    gpus = [f"the {gpu.name} has compute capability {gpu.capability / 10}" for gpu in evidence.machine.visible[:1] if gpu.capability]
+    gpus = [
+        f"the {gpu.name} has compute capability {gpu.capability / 10}"
+        for gpu in evidence.machine.visible[:1]
+        if gpu.capability
+    ]
     unimplemented = "implemented" in symptom.quote  # an operator's gap, which the nearest format may share
     fixes = _swap(evidence, swaps, step) if evidence.sites and not unimplemented else ()
-    yield Finding(title, "The code asks for something that this device cannot compute.", (*said(symptom), *gpus), fixes or advise("Use what the device has", step))
+    yield Finding(
+        title,
+        "The code asks for something that this device cannot compute.",
+        (*said(symptom), *gpus),
+        fixes or advise("Use what the device has", step),
+    )
 
 
 def _swap(evidence: Evidence, swaps: dict[str, str], step: str) -> tuple[Fix, ...]:
@@ -45,7 +54,12 @@ def _swap(evidence: Evidence, swaps: dict[str, str], step: str) -> tuple[Fix, ..
         for node in source.nodes(ast.AST):
             if isinstance(node, ast.Attribute) and node.attr in swaps:
                 is_method = getattr(source.parents[node], "func", None) is node and node.attr == "bfloat16"
-                yield Patch(source, source.end(node) - len(node.attr), source.end(node), "half" if is_method else swaps[node.attr])
+                yield Patch(
+                    source,
+                    source.end(node) - len(node.attr),
+                    source.end(node),
+                    "half" if is_method else swaps[node.attr],
+                )
             elif isinstance(node, ast.keyword) and node.arg in swaps:
                 yield Patch(source, source.start(node), source.start(node) + len(node.arg), swaps[node.arg])
             elif swaps and (match := re.fullmatch(f"({'|'.join(swaps)})(mixed|true)?", string(node) or "")):
@@ -54,5 +68,14 @@ def _swap(evidence: Evidence, swaps: dict[str, str], step: str) -> tuple[Fix, ..
     patches, site = patch_everywhere(evidence.code, evidence.sites, patches_in), evidence.sites[-1]
     if "float64" in swaps and is_move(site.node) and (moved := receiver(site.node)):
         patches += rewrite.append(site.source, moved, ".float()")
-    steps = [step, "Results differ a little, and float16 overflows sooner than bfloat16." if "bf16" in swaps else "Results differ a little."]
-    return (cure("Use what the device has", evidence.code, evidence.sites, patches, steps=steps, risk="changes-results"),) if patches else ()
+    steps = [
+        step,
+        "Results differ a little, and float16 overflows sooner than bfloat16."
+        if "bf16" in swaps
+        else "Results differ a little.",
+    ]
+    return (
+        (cure("Use what the device has", evidence.code, evidence.sites, patches, steps=steps, risk="changes-results"),)
+        if patches
+        else ()
+    )

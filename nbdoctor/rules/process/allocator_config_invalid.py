@@ -20,7 +20,12 @@ SWITCHES = (
     "expandable_segments", "pinned_use_background_threads", "pinned_use_cuda_host_register", "release_lock_on_cudamalloc",
     "graph_capture_record_stream_reuse", "throw_on_cudamalloc_oom",
 )  # fmt: skip
-NUMBERS = ("max_split_size_mb", "garbage_collection_threshold", "per_process_memory_fraction", "roundup_power2_divisions")
+NUMBERS = (
+    "max_split_size_mb",
+    "garbage_collection_threshold",
+    "per_process_memory_fraction",
+    "roundup_power2_divisions",
+)
 SMALLEST_SPLIT = 20
 
 
@@ -34,10 +39,21 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     mended, problems = correct(value, rejected=bool(symptom))
     if problems and not (evidence.machine.torch and evidence.machine.torch.cpu_only):
         facts = (f"{variable} is {code(redact.secrets(value))}", *problems)
-        yield Finding(f"{variable} is not valid", "torch refuses it when it first reads it.", facts, (_fix(evidence, variable, mended),), "certain")
+        yield Finding(
+            f"{variable} is not valid",
+            "torch refuses it when it first reads it.",
+            facts,
+            (_fix(evidence, variable, mended),),
+            "certain",
+        )
     elif symptom:
         steps = f"Write `{variable}` as `key:value,key:value`, such as `expandable_segments:True`, or unset it."
-        yield Finding(f"{variable} is not valid", "torch refused the allocator's settings.", said(symptom), advise("Correct it", steps, restart_step(evidence)))
+        yield Finding(
+            f"{variable} is not valid",
+            "torch refused the allocator's settings.",
+            said(symptom),
+            advise("Correct it", steps, restart_step(evidence)),
+        )
 
 
 def correct(setting: str, rejected: bool = False) -> tuple[str, list[str]]:
@@ -59,7 +75,9 @@ def correct(setting: str, rejected: bool = False) -> tuple[str, list[str]]:
         elif key == "garbage_collection_threshold" and not 0 < number < 1:
             problems.append(f"`{key}` must lie between 0 and 1")
             value = "0.8"
-        elif not re.fullmatch(r"\w+:[\w.,:>\[\]]+", option) or (rejected and not problems and key not in (*SWITCHES, *NUMBERS, "backend")):
+        elif not re.fullmatch(r"\w+:[\w.,:>\[\]]+", option) or (
+            rejected and not problems and key not in (*SWITCHES, *NUMBERS, "backend")
+        ):
             problems.append(f"{code(redact.secrets(option))} is not a setting that torch knows")
             continue
         kept.append(f"{key}:{value}")
@@ -79,4 +97,10 @@ def _fix(evidence: Evidence, variable: str, value: str) -> Fix:
         return Fix("Correct the setting", ("Make the edit, and run the cell again.",), edits=edits)
     if evidence.command or not evidence.past.loaded_torch:
         return Fix("Correct the setting", (), cell, "rerun", edits=edits)
-    return Fix("Correct the setting", ("It must be set before torch is imported.", restart_step(evidence)), cell, "restart", edits=edits)
+    return Fix(
+        "Correct the setting",
+        ("It must be set before torch is imported.", restart_step(evidence)),
+        cell,
+        "restart",
+        edits=edits,
+    )

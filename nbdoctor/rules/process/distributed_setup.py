@@ -16,6 +16,7 @@ REASONS = {
     "duplicate": ("Two ranks share one GPU", "Start no more processes than there are GPUs, and call `torch.cuda.set_device(local_rank)` in each."),
     "backend": ("The backend cannot work here", "NCCL needs Linux and CUDA tensors. Elsewhere use `gloo`; on Windows also set `USE_LIBUV=0`."),
     "notebook": ("This strategy cannot start from a notebook", 'Use `strategy="ddp_notebook"` or one device, or run the code as a script.'),
+    "unused": ("Some parameters got no gradient under DistributedDataParallel", "Remove or freeze them, or pass `find_unused_parameters=True`."),
     "": ("The processes could not talk to each other", "Look for an earlier error in one rank's log, and run again with `NCCL_DEBUG=INFO`. In Docker, add `--ipc=host`."),
 }  # fmt: skip
 
@@ -23,4 +24,9 @@ REASONS = {
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if symptom := evidence.symptom("distributed"):
         title, step = REASONS[symptom["why"]]
-        yield Finding(title, "The fault is in how the distributed job is launched.", said(symptom), advise("Correct the launch", step))
+        yield Finding(
+            title,
+            "The fault is in how the distributed job is launched.",
+            said(symptom),
+            advise("Correct the launch", step),
+        )

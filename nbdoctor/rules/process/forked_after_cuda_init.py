@@ -13,7 +13,10 @@ from nbdoctor.report import Finding
 from nbdoctor.rules.advice import advise, restart_step, said
 from nbdoctor.words import code
 
-ON_CPU = ("Or keep the Dataset on the CPU", "Return CPU tensors from `__getitem__` and `collate_fn`, and move each batch in the loop. Then the workers can stay.")
+ON_CPU = (
+    "Or keep the Dataset on the CPU",
+    "Return CPU tensors from `__getitem__` and `collate_fn`, and move each batch in the loop. Then the workers can stay.",
+)
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
@@ -25,7 +28,12 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             f"With `notebook_launcher` or `ddp_notebook`, use CUDA only inside the launched function. {restart_step(evidence)}",
         )
         explanation = "CUDA does not survive a fork, and even `torch.cuda.is_available()` starts it."
-        yield Finding("A forked process tried to use CUDA", explanation, said(symptom), advise("Do not fork after CUDA has started", *steps))
+        yield Finding(
+            "A forked process tried to use CUDA",
+            explanation,
+            said(symptom),
+            advise("Do not fork after CUDA has started", *steps),
+        )
         return
     from nbdoctor.rules.loaders import without_workers
 
@@ -34,7 +42,9 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     yield Finding(
         f"The workers of {code(loader.name) if loader else 'a DataLoader'} use the GPU",
         "Workers are forked from this process, and CUDA does not survive a fork.",
-        (f"it has {loader.setting('num_workers')} workers, reading {code(dataset.kind)}", *said(symptom)) if loader and dataset else said(symptom),
+        (f"it has {loader.setting('num_workers')} workers, reading {code(dataset.kind)}", *said(symptom))
+        if loader and dataset
+        else said(symptom),
         fixes + advise(*ON_CPU),
         "certain" if loader else "likely",
     )

@@ -27,7 +27,9 @@ def _restart(evidence: Evidence) -> tuple[Fix, ...]:
 
 def _replaced_torch(evidence: Evidence) -> list[Finding]:
     loaded, before = evidence.past.loaded_torch, evidence.past.torch_before_install
-    if not (evidence.doubts_machine or evidence.symptom("companion", "library")) or not (disk := evidence.machine.torch):
+    if not (evidence.doubts_machine or evidence.symptom("companion", "library")) or not (
+        disk := evidence.machine.torch
+    ):
         return []
     if loaded and loaded != disk.version:
         return [
@@ -43,9 +45,23 @@ def _replaced_torch(evidence: Evidence) -> list[Finding]:
     if before and before != disk and evidence.occasion == "watch":
         from nbdoctor.rules import wheels
 
-        undo = wheels.install_build(evidence, before.version.partition("+")[0], wheels.variant_of(before), "If you did not mean that, put it back")
+        undo = wheels.install_build(
+            evidence,
+            before.version.partition("+")[0],
+            wheels.variant_of(before),
+            "If you did not mean that, put it back",
+        )
         facts = (f"before: torch {before.version}", f"now: torch {disk.version}")
-        return [Finding("That install replaced torch", "Packages that were built for the old one may stop working.", facts, (undo,), "certain", "info")]
+        return [
+            Finding(
+                "That install replaced torch",
+                "Packages that were built for the old one may stop working.",
+                facts,
+                (undo,),
+                "certain",
+                "info",
+            )
+        ]
     return []
 
 
@@ -65,18 +81,39 @@ def _stale_mask(evidence: Evidence) -> list[Finding]:
         fact = f"{late[-1].source.where(late[-1].line)} sets it, after CUDA had started"
         steps = ("Move that line above the first use of CUDA.", restart_step(evidence))
         fix = Fix("Set the mask first", steps, then="restart")
-        return [Finding(f"{MASK} was set too late to count", "A process reads the mask once, when CUDA starts.", (fact,), (fix,), "likely", "warning")]
+        return [
+            Finding(
+                f"{MASK} was set too late to count",
+                "A process reads the mask once, when CUDA starts.",
+                (fact,),
+                (fix,),
+                "likely",
+                "warning",
+            )
+        ]
     earlier = hiding_settings(evidence)
     value = ",".join(str(machine.gpus.index(gpu)) for gpu in machine.visible)
     edits = rewrite.edits([setting.change(value) for setting in earlier], evidence.code.cells)
-    facts = [f"{s.source.where(s.line)} set it to `{s.value}` first, and would again after a restart" for s in earlier[-1:]]
+    facts = [
+        f"{s.source.where(s.line)} set it to `{s.value}` first, and would again after a restart" for s in earlier[-1:]
+    ]
     cell = f"%env {MASK}={value}" if edits and not machine.host.shared else None
     return [
         Finding(
-            f"CUDA read {MASK} before it was corrected" if MASK in machine.env or earlier else "CUDA started in this kernel while no GPU was visible",
+            f"CUDA read {MASK} before it was corrected"
+            if MASK in machine.env or earlier
+            else "CUDA started in this kernel while no GPU was visible",
             "A process looks for GPUs once. This kernel will see none until it is restarted.",
             (*facts, f"a new process would see the {machine.visible[0].name}"),
-            (Fix("Restart with the right mask", (*["Make the edit."] * bool(cell), restart_step(evidence)), cell, "restart", edits=edits if cell else ()),),
+            (
+                Fix(
+                    "Restart with the right mask",
+                    (*["Make the edit."] * bool(cell), restart_step(evidence)),
+                    cell,
+                    "restart",
+                    edits=edits if cell else (),
+                ),
+            ),
             "certain" if earlier else "likely",
         )
     ]

@@ -26,7 +26,14 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 def _other_python(evidence: Evidence, python: str, typed: str) -> Finding:
     mended = re.sub(r"\S*\bpython[\d.]*(?= )", '"{sys.executable}"', typed, count=1)
     edits = (Edit(None, f"!{typed}", f"import sys\n!{mended}"),)
-    fix = Fix("Run it with the kernel's Python", ("The script starts again.",), f"import sys\n!{mended}", "done", "costly", edits)
+    fix = Fix(
+        "Run it with the kernel's Python",
+        ("The script starts again.",),
+        f"import sys\n!{mended}",
+        "done",
+        "costly",
+        edits,
+    )
     return Finding(
         "The command ran in another Python than the kernel's",
         "That interpreter has its own packages.",
@@ -46,7 +53,16 @@ def _other_pip(evidence: Evidence, installer: str, severity: str) -> Finding:
         "`!pip` installed into another Python",
         "The shell's `pip` is not this kernel's, so the kernel cannot import what it installed.",
         (f"the shell runs {code(installer)}",),
-        (Fix("Install with %pip", ("It installs the packages again, for this kernel.",), cell, "done", "costly", edits),),
+        (
+            Fix(
+                "Install with %pip",
+                ("It installs the packages again, for this kernel.",),
+                cell,
+                "done",
+                "costly",
+                edits,
+            ),
+        ),
         "certain",
         "error" if severity == "error" else "warning",
     )

@@ -34,7 +34,11 @@ def _from_machine(evidence: Evidence) -> Iterator[Finding]:
         fix = Fix("Start the container again", (machine.host.reset,), then="restart")
         yield Finding("This container has lost its GPU", LOST, (machine.driver.reason,), (fix,))
     has_card = "NVIDIA" in machine.hardware.accelerators
-    if machine.lacks_gpu and not machine.needs_driver and (has_card or (not evidence.surveying and "NVIDIA_VISIBLE_DEVICES" in machine.env)):
+    if (
+        machine.lacks_gpu
+        and not machine.needs_driver
+        and (has_card or (not evidence.surveying and "NVIDIA_VISIBLE_DEVICES" in machine.env))
+    ):
         from nbdoctor.rules.without_gpu import run_without_gpu
 
         sign = "the host has an NVIDIA card" if has_card else "the image is made for CUDA"

@@ -16,7 +16,9 @@ from nbdoctor.rules.advice import advise, said
 from nbdoctor.rules.summary import gpu_names
 from nbdoctor.words import code, plural
 
-GENERAL = "Use `cuda:0`, and start no more processes than `torch.cuda.device_count()`. Visible GPUs are numbered from 0."
+GENERAL = (
+    "Use `cuda:0`, and start no more processes than `torch.cuda.device_count()`. Visible GPUs are numbered from 0."
+)
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
@@ -30,7 +32,9 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     places, fixes = _renumber(evidence, count) if count and evidence.sites else ([], ())
     last = "cuda:0 is the only GPU" if count == 1 else f"the last GPU is cuda:{count - 1}"
     yield Finding(
-        f"The code asks for {places[0][0]}, but {last}" if places else "The code asks for a GPU number that does not exist",
+        f"The code asks for {places[0][0]}, but {last}"
+        if places
+        else "The code asks for a GPU number that does not exist",
         "A GPU number from another machine does not carry over.",
         (*(place for _, place in places[:3]), *facts, *(() if places else said(symptom))),
         fixes or advise("Name a GPU that exists", GENERAL),
@@ -52,9 +56,13 @@ def _renumber(evidence: Evidence, count: int) -> tuple[list[tuple[str, str]], tu
             parent = source.parents[node]
             name = dotted(parent.targets[0]) if isinstance(parent, ast.Assign) else getattr(parent, "arg", "") or ""
             numbers = [getattr(item, "value", None) for item in getattr(node, "elts", [node])]
-            if re.search(r"(?i)gpu|device|cuda", name) and not re.search(r"(?i)^n_|num|count|gpus$|per_|^device$", name):
+            if re.search(r"(?i)gpu|device|cuda", name) and not re.search(
+                r"(?i)^n_|num|count|gpus$|per_|^device$", name
+            ):
                 if all(type(number) is int for number in numbers) and max(numbers, default=0) >= count:  # type: ignore[type-var, operator]
-                    yield rewrite.replace(source, node, "0" if isinstance(node, ast.Constant) else str([*range(min(count, len(numbers)))]))
+                    yield rewrite.replace(
+                        source, node, "0" if isinstance(node, ast.Constant) else str([*range(min(count, len(numbers)))])
+                    )
 
     patches = patch_everywhere(evidence.code, evidence.sites, patches_in)
     places = []

@@ -36,13 +36,24 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         value = in_script[-1].value if in_script else evidence.machine.env.get(MASK)
         if value is not None and hides_all(evidence.machine, value):
             yield _from_machine(evidence, value, in_script or hiding_settings(evidence))
-    elif (symptom := evidence.symptom("no-device", "no-gpu", "fell-back")) and not evidence.machine.live:
+    elif (symptom := evidence.symptom("no-device", "no-gpu", "fell-back", "unavailable")) and not evidence.machine.live:
         machine = evidence.machine
+        explained = machine.driver_is_too_old or (machine.torch and machine.torch.cpu_only)
+        if machine.lacks_gpu or explained or (symptom.kind == "unavailable" and not machine.gpus):
+            return
         facts = [f"the text shows {gpu_names(machine.gpus)}"] if machine.gpus else []
         facts += [f"the text sets {MASK} to {code(machine.env[MASK] or 'nothing')}"] if MASK in machine.env else []
-        steps = f"Look for `{MASK}` in the code, the command and the environment. With one GPU it must be `0`, or unset."
-        if not machine.lacks_gpu:
-            yield Finding(f"{MASK} may hide the GPU", UNDECIDED, (*said(symptom), *facts), advise("Correct the mask", steps), "likely" if facts else "possible")
+        steps = (
+            f"Look for `{MASK}` in the code, the command and the environment. With one GPU it must be `0`, or unset."
+        )
+        sure = MASK in machine.env or (machine.gpus and symptom.kind == "no-device")
+        yield Finding(
+            f"{MASK} may hide the GPU",
+            UNDECIDED,
+            (*said(symptom), *facts),
+            advise("Correct the mask", steps),
+            "likely" if sure else "possible",
+        )
 
 
 def hides_all(machine: Machine, value: str) -> bool:
@@ -54,15 +65,26 @@ def hiding_settings(evidence: Evidence) -> list[Setting]:
     from nbdoctor.source.settings import settings
 
     cells = evidence.code.mentioning(MASK)
-    found = [setting for cell in reversed(cells) for setting in settings(cell, MASK) if hides_all(evidence.machine, setting.value)]
+    found = [
+        setting
+        for cell in reversed(cells)
+        for setting in settings(cell, MASK)
+        if hides_all(evidence.machine, setting.value)
+    ]
     last = evidence.code.cells[-1:]
-    return [s for s in found if s.how in ("python", "magic") or (evidence.command and s.how == "shell" and s.source in last)]
+    return [
+        s for s in found if s.how in ("python", "magic") or (evidence.command and s.how == "shell" and s.source in last)
+    ]
 
 
 def _set_by_script(evidence: Evidence) -> list[Setting]:
     from nbdoctor.source.settings import settings
 
-    scripts = [evidence.code.source(word) for word in evidence.command.words if word.endswith(".py")] if evidence.command else []
+    scripts = (
+        [evidence.code.source(word) for word in evidence.command.words if word.endswith(".py")]
+        if evidence.command
+        else []
+    )
     sources = [*scripts[:1], *(site.source for site in evidence.sites[:1] if site.source.file)]
     return [setting for source in sources if source for setting in settings(source, MASK) if setting.how == "python"]
 
@@ -90,20 +112,36 @@ def _reason(machine: Machine, value: str) -> str:
 def _from_machine(evidence: Evidence, value: str, places: list[Setting]) -> Finding:
     machine, host = evidence.machine, evidence.machine.host
     where = places[-1].source.where(places[-1].line) if places else ""
-    origin = f"{where} sets it" if places else f"{host.name} set it" if host.shared else "it comes from the environment that this process started in"
+    origin = (
+        f"{where} sets it"
+        if places
+        else f"{host.name} set it"
+        if host.shared
+        else "it comes from the environment that this process started in"
+    )
     shown = code(redact.secrets(value)) if value else "empty"
     if not host.shared:
         fixes = (_correct(evidence, corrected(machine, value), places),)
     elif places:
-        fixes = (Fix(f"Keep the mask that {host.name} gave you", (f"Remove the setting in {where}.", restart_step(evidence)), then="restart"),)
+        fixes = (
+            Fix(
+                f"Keep the mask that {host.name} gave you",
+                (f"Remove the setting in {where}.", restart_step(evidence)),
+                then="restart",
+            ),
+        )
     else:
         from nbdoctor.rules.without_gpu import run_without_gpu
 
         fixes = attach_gpu(evidence) + run_without_gpu(evidence)
     deliberate = evidence.surveying and (value in ("", "-1") or host.shared)
     return Finding(
-        f"{host.name} gave this session no GPU" if host.shared and not places else f"{MASK} hides the {gpu_names(machine.gpus)}",
-        "The GPUs on this machine belong to other jobs." if host.shared and not places else "The GPU is there, but the mask leaves CUDA none to see.",
+        f"{host.name} gave this session no GPU"
+        if host.shared and not places
+        else f"{MASK} hides the {gpu_names(machine.gpus)}",
+        "The GPUs on this machine belong to other jobs."
+        if host.shared and not places
+        else "The GPU is there, but the mask leaves CUDA none to see.",
         (f"{MASK} is {shown}: {_reason(machine, value)}", origin),
         fixes,
         "certain",
@@ -126,9 +164,19 @@ def _correct(evidence: Evidence, value: str, places: list[Setting]) -> Fix:
     if evidence.command and places and places[-1].how == "shell":
         source, line = places[-1].source, places[-1].line
         rest = source.patched(patches, 0 if source.header else source.offset(line))
-        return Fix(title, (), rest if source.header else re.match(r"(?:.*\\\n)*.*", rest)[0].strip(), "done", edits=edits)  # type: ignore[index]
-    started = not evidence.surveying or any(STARTS_CUDA.search(source.text) for source in evidence.code.mentioning("cuda"))
+        return Fix(
+            title, (), rest if source.header else re.match(r"(?:.*\\\n)*.*", rest)[0].strip(), "done", edits=edits
+        )  # type: ignore[index]
+    started = not evidence.surveying or any(
+        STARTS_CUDA.search(source.text) for source in evidence.code.mentioning("cuda")
+    )
     if evidence.command or not started:
         return Fix(title, (), cell, "rerun", edits=edits)
     keep = "Make the edit" if edits else "Put this cell at the top of the notebook"
-    return Fix(title, (f"CUDA has already read the mask in this kernel. {keep}.", restart_step(evidence)), cell, "restart", edits=edits)
+    return Fix(
+        title,
+        (f"CUDA has already read the mask in this kernel. {keep}.", restart_step(evidence)),
+        cell,
+        "restart",
+        edits=edits,
+    )

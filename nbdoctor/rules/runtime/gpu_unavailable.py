@@ -15,8 +15,14 @@ from nbdoctor.rules.advice import advise, reset_machine, said
 OUTRANKS = ("device-index-out-of-range", "amp-model-on-cpu")
 EXPLAINED_ELSEWHERE = (None, 0, 34, 35, 100, 803, 804)
 PROHIBITED, EXCLUSIVE = 2, 3
-BUSY = ("Wait for the GPU", "Close the other kernel or program, or ask the administrator to set the default compute mode.")
-FABRIC = ("Start Fabric Manager", "On the host, run `sudo systemctl start nvidia-fabricmanager`. Its version must match the driver's.")
+BUSY = (
+    "Wait for the GPU",
+    "Close the other kernel or program, or ask the administrator to set the default compute mode.",
+)
+FABRIC = (
+    "Start Fabric Manager",
+    "On the host, run `sudo systemctl start nvidia-fabricmanager`. Its version must match the driver's.",
+)
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
@@ -37,16 +43,33 @@ def _fault(machine: Machine, failed: bool) -> tuple[str, str] | None:
             return f"GPU {index} does not answer (NVML error {gpu.error})", ""
     for gpu in machine.visible[:1]:
         if gpu.compute_mode == PROHIBITED or (failed and gpu.compute_mode == EXCLUSIVE and gpu.processes):
-            return f"the {gpu.name} is in {'prohibited' if gpu.compute_mode == PROHIBITED else 'exclusive'} compute mode", "busy"
+            return (
+                f"the {gpu.name} is in {'prohibited' if gpu.compute_mode == PROHIBITED else 'exclusive'} compute mode",
+                "busy",
+            )
     if driver.start_error not in EXPLAINED_ELSEWHERE:
-        return f"CUDA fails with error {driver.start_error} in a new process too, with no mask set", "fabric" * (driver.start_error == 802)
+        return f"CUDA fails with error {driver.start_error} in a new process too, with no mask set", "fabric" * (
+            driver.start_error == 802
+        )
     return None
 
 
 def _finding(evidence: Evidence, facts: tuple[str, ...], why: str, certain: bool) -> Finding:
     machine = evidence.machine
-    fixes = advise(*BUSY) if why == "busy" else advise(*FABRIC) if why == "fabric" and not machine.host.managed else (reset_machine(machine),)
+    fixes = (
+        advise(*BUSY)
+        if why == "busy"
+        else advise(*FABRIC)
+        if why == "fabric" and not machine.host.managed
+        else (reset_machine(machine),)
+    )
     if why == "busy":
-        return Finding("The GPU is taken", "It admits one process at a time, or none.", facts, fixes, "certain" if certain else "likely")
+        return Finding(
+            "The GPU is taken",
+            "It admits one process at a time, or none.",
+            facts,
+            fixes,
+            "certain" if certain else "likely",
+        )
     explanation = "The fault is in the driver or the hardware, below Python: neither the code nor torch is to blame."
     return Finding("The GPU does not respond", explanation, facts, fixes, "certain" if certain else "likely")

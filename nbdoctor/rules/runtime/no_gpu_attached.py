@@ -27,7 +27,11 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 def _from_machine(evidence: Evidence) -> Iterator[Finding]:
     machine, host = evidence.machine, evidence.machine.host
-    if not machine.lacks_gpu or machine.needs_driver or (machine.torch and machine.torch.other and other_accelerator(machine)):
+    if (
+        not machine.lacks_gpu
+        or machine.needs_driver
+        or (machine.torch and machine.torch.other and other_accelerator(machine))
+    ):
         return
     promised = [name for name in ("RUNPOD_GPU_COUNT", "SLURM_GPUS_ON_NODE") if machine.env.get(name, "0") != "0"]
     expected = not other_accelerator(machine) and (host.gpu_menu or promised or evidence.requested == "GPU")
@@ -59,10 +63,15 @@ def _from_machine(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _from_text(evidence: Evidence) -> Iterator[Finding]:
-    machine, symptom = evidence.machine, evidence.symptom("no-device", "no-gpu", "fell-back", "no-driver", "no-cuda-build", "insufficient-driver")
+    machine, symptom = (
+        evidence.machine,
+        evidence.symptom("no-device", "no-gpu", "fell-back", "no-driver", "no-cuda-build", "insufficient-driver"),
+    )
     if machine.gpus or machine.driver.version or not symptom:
         return
     hosted = machine.host.gpu_menu or machine.lacks_gpu
     favoured = (hosted or symptom.kind in ("no-gpu", "fell-back")) and MASK not in machine.env
     facts = (*said(symptom), *([f"the text comes from {machine.host.name}"] if machine.host.id else []))
-    yield Finding("The runtime may have no GPU", UNDECIDED, facts, attach_gpu(evidence), "likely" if favoured else "possible")
+    yield Finding(
+        "The runtime may have no GPU", UNDECIDED, facts, attach_gpu(evidence), "likely" if favoured else "possible"
+    )

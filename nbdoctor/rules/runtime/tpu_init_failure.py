@@ -24,5 +24,7 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         "This runtime has no TPU" if absent else "The TPU could not be started",
         "XLA found no TPU that it could open.",
         said(symptom),
-        advise("Use a TPU runtime", "Choose a TPU in the runtime's settings.") if absent else advise("Start the TPU afresh", *steps),
+        advise("Use a TPU runtime", "Choose a TPU in the runtime's settings.")
+        if absent
+        else advise("Start the TPU afresh", *steps),
     )

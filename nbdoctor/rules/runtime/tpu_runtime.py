@@ -22,8 +22,12 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "This runtime has a TPU, not a GPU",
             "A TPU is driven by XLA. CUDA cannot work on it, whichever torch is installed.",
-            ("the machine has a TPU and no NVIDIA GPU" if machine.live else "the text mentions `torch_xla`", *said(symptom)),
-            attach_gpu(evidence) + advise("Or use the TPU", 'Import `torch_xla`, and use `torch_xla.device()` in the place of `"cuda"`.'),
+            (
+                "the machine has a TPU and no NVIDIA GPU" if machine.live else "the text mentions `torch_xla`",
+                *said(symptom),
+            ),
+            attach_gpu(evidence)
+            + advise("Or use the TPU", 'Import `torch_xla`, and use `torch_xla.device()` in the place of `"cuda"`.'),
             "certain" if machine.live else "possible",
             "error" if symptom else "warning",
         )

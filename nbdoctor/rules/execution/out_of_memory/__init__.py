@@ -32,4 +32,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         cases[1:1] = [leftovers.earlier_traceback, graphs.leak, leftovers.unused]
         cases[-1:-1] = [graphs.inference, batch.too_large]
     shortage = Shortage.of(evidence)
-    yield next(filter(None, (case(evidence, shortage) for case in cases)), None) or by_numbers.general(evidence, shortage)
+    yield next(filter(None, (case(evidence, shortage) for case in cases)), None) or by_numbers.general(
+        evidence, shortage
+    )

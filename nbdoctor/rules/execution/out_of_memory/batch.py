@@ -21,12 +21,26 @@ BACKWARD_FACTOR = 2.5  # the peak of a training step, over its forward pass's ac
 
 
 def too_large(evidence: Evidence, shortage: Shortage) -> Finding | None:
-    frames = [frame for frame in evidence.objects.frames if isinstance(frame.names.get("self"), Module) and frame.function.name.endswith("forward")]
-    inputs = [v for frame in frames[:1] for v in frame.names.values() if isinstance(v, Tensor) and v.shape and not v.is_a("Parameter")]
+    frames = [
+        frame
+        for frame in evidence.objects.frames
+        if isinstance(frame.names.get("self"), Module) and frame.function.name.endswith("forward")
+    ]
+    inputs = [
+        v
+        for frame in frames[:1]
+        for v in frame.names.values()
+        if isinstance(v, Tensor) and v.shape and not v.is_a("Parameter")
+    ]
     loader = next(loaders(evidence), None)
     batch = loader.setting("batch_size") if loader else inputs[0].shape[0] if inputs and inputs[0].shape else None
     held = graph_bytes(evidence)
-    if not isinstance(batch, int) or batch < 2 or held + shortage.request < shortage.total / 5 or any("optim" in f.function.file for f in evidence.objects.frames if not f.is_user):
+    if (
+        not isinstance(batch, int)
+        or batch < 2
+        or held + shortage.request < shortage.total / 5
+        or any("optim" in f.function.file for f in evidence.objects.frames if not f.is_user)
+    ):
         return None
     # The share of the model's layers that had run says how much more the whole pass would need.
     root, layer = (frames[0].names["self"], frames[-1].names["self"]) if frames else (None, None)
@@ -41,16 +55,34 @@ def too_large(evidence: Evidence, shortage: Shortage) -> Finding | None:
     fixes = _accumulate(evidence, fits, root) or _in_parts(evidence, fits)
     if loader and loader.source and loader.call:
         patches = loader.change({"batch_size": fits}, f"{loader.name}.batch_sampler.batch_size = {fits}")
-        training = trains(evidence, evidence.sites[0], evidence.sites[0].source.outermost(evidence.sites[0].node, evidence.sites[0].scope))
+        training = trains(
+            evidence,
+            evidence.sites[0],
+            evidence.sites[0].source.outermost(evidence.sites[0].node, evidence.sites[0].scope),
+        )
         steps = ["Smaller batches change the training: you may need a lower learning rate."] * training
         if patches:
             patches += without_gradients(evidence)
-            fixes += (cure(f"Use batches of {fits}", evidence.code, evidence.sites, patches, prelude=[RELEASE_TRACEBACK], steps=steps, risk="changes-results" if training else "safe"),)
+            fixes += (
+                cure(
+                    f"Use batches of {fits}",
+                    evidence.code,
+                    evidence.sites,
+                    patches,
+                    prelude=[RELEASE_TRACEBACK],
+                    steps=steps,
+                    risk="changes-results" if training else "safe",
+                ),
+            )
     return Finding(
         f"A batch of {batch} is too large for this GPU",
         f"By an estimate from how far the step got, a batch of {fits} fits.",
         (*shortage.facts, f"the failed step's activations already held {size(held)}"),
-        fixes or advise(f"Use batches of {fits}", "To train as before, accumulate the gradients of several such batches before each step."),
+        fixes
+        or advise(
+            f"Use batches of {fits}",
+            "To train as before, accumulate the gradients of several such batches before each step.",
+        ),
     )
 
 
@@ -60,32 +92,64 @@ def _accumulate(evidence: Evidence, fits: int, model: object) -> tuple[Fix, ...]
         loop = site.source.around(site.node, ast.For)
         if loop and site.statement in loop.body and (patches := _split_batch(site, loop, fits)):
             normalises = not isinstance(model, Module) or any("BatchNorm" in part.kind for _, part in model.walk())
-            steps = ["The loss is taken to be a mean over the batch.", *["BatchNorm layers will see smaller batches."] * normalises]
+            steps = [
+                "The loss is taken to be a mean over the batch.",
+                *["BatchNorm layers will see smaller batches."] * normalises,
+            ]
             title = f"Accumulate gradients over parts of {fits}"
-            return (cure(title, evidence.code, evidence.sites, patches, prelude=[RELEASE_TRACEBACK], steps=steps, risk="changes-results" if normalises else "safe"),)
+            return (
+                cure(
+                    title,
+                    evidence.code,
+                    evidence.sites,
+                    patches,
+                    prelude=[RELEASE_TRACEBACK],
+                    steps=steps,
+                    risk="changes-results" if normalises else "safe",
+                ),
+            )
     return ()
 
 
 def _split_batch(site: Site, loop: ast.For, fits: int) -> list[Patch]:
     source, body = site.source, loop.body
-    batch = [name for name in sorted(names(loop.target)) if isinstance(value := site.frame.names.get(name), Tensor) and value.shape]
+    batch = [
+        name
+        for name in sorted(names(loop.target))
+        if isinstance(value := site.frame.names.get(name), Tensor) and value.shape
+    ]
     backward = next((s for s in body if isinstance(s, ast.Expr) and called(s.value) == "backward"), None)
     loss = dotted(receiver(backward.value) or backward) if isinstance(backward, ast.Expr) else ""
     if not (backward and batch and loss.isidentifier()) or "sum" in source.text:
         return []
-    preparing = (s for s in body if not (names(s, context=ast.Store) and names(s, context=ast.Store) <= {*batch}) and names(s) & {*batch})
+    preparing = (
+        s
+        for s in body
+        if not (names(s, context=ast.Store) and names(s, context=ast.Store) <= {*batch}) and names(s) & {*batch}
+    )
     first = next(preparing, backward)
     passes, after = body[body.index(first) : body.index(backward) + 1], body[body.index(backward) + 1 :]
-    simple = all(isinstance(s, ast.Assign) and not updated(s) for s in passes[:-1]) and any(assigned(s, loss) for s in passes)
+    simple = all(isinstance(s, ast.Assign) and not updated(s) for s in passes[:-1]) and any(
+        assigned(s, loss) for s in passes
+    )
     if not simple or site.statement not in passes or (names(*passes, context=ast.Store) - {loss}) & names(*after):
         return []
     parts = [name for name in batch if name in names(*passes)]
     splits = ", ".join(f"{name}.split({fits})" for name in parts)
     header = f"batch_loss = 0\nfor {', '.join(f'{name}_part' for name in parts)} in {f'zip({splits})' if parts[1:] else splits}:"
-    renames = [rewrite.replace(source, node, f"{node.id}_part") for node in in_scope(*passes) if isinstance(node, ast.Name) and node.id in parts]
+    renames = [
+        rewrite.replace(source, node, f"{node.id}_part")
+        for node in in_scope(*passes)
+        if isinstance(node, ast.Name) and node.id in parts
+    ]
     inner = f"{source.indent(backward)}    "
     weighted = f"{loss} = {loss} * len({parts[0]}_part) / len({parts[0]})\n{inner}{loss}.backward()\n{inner}batch_loss += {loss}.detach()"
-    return [*rewrite.nest(source, passes, header), *renames, rewrite.replace(source, backward, weighted), rewrite.insert_after(source, backward, f"{loss} = batch_loss")]
+    return [
+        *rewrite.nest(source, passes, header),
+        *renames,
+        rewrite.replace(source, backward, weighted),
+        rewrite.insert_after(source, backward, f"{loss} = batch_loss"),
+    ]
 
 
 def _in_parts(evidence: Evidence, fits: int) -> tuple[Fix, ...]:
@@ -97,10 +161,28 @@ def _in_parts(evidence: Evidence, fits: int) -> tuple[Fix, ...]:
             continue
         whole = receiver(call.args[0]) or call.args[0] if is_move(call.args[0]) else call.args[0]
         model, data = interpreter.evaluate(scope, call.func), interpreter.evaluate(scope, whole)
-        if isinstance(model, Module) and model.package in ("", "torch") and isinstance(data, Tensor) and not trains(evidence, site, site.statement):
-            patches = [*rewrite.surround(source, call, "torch.cat([", f" for part in {source.segment(whole)}.split({fits})])"), rewrite.replace(source, whole, "part")]
+        if (
+            isinstance(model, Module)
+            and model.package in ("", "torch")
+            and isinstance(data, Tensor)
+            and not trains(evidence, site, site.statement)
+        ):
+            patches = [
+                *rewrite.surround(source, call, "torch.cat([", f" for part in {source.segment(whole)}.split({fits})])"),
+                rewrite.replace(source, whole, "part"),
+            ]
             no_grad = without_gradients(evidence)
             differs = model.constant(".training") and any("BatchNorm" in part.kind for _, part in model.walk())
             steps = ["BatchNorm layers in training mode will see smaller batches."] * bool(differs)
-            return (cure(f"Run it in parts of {fits}", evidence.code, evidence.sites, [*no_grad, *patches], prelude=[RELEASE_TRACEBACK], steps=steps, risk="changes-results" if differs else "safe"),)
+            return (
+                cure(
+                    f"Run it in parts of {fits}",
+                    evidence.code,
+                    evidence.sites,
+                    [*no_grad, *patches],
+                    prelude=[RELEASE_TRACEBACK],
+                    steps=steps,
+                    risk="changes-results" if differs else "safe",
+                ),
+            )
     return ()

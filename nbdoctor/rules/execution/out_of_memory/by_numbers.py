@@ -18,7 +18,11 @@ def other_process(evidence: Evidence, shortage: Shortage) -> Finding | None:
         return None
     machine = evidence.machine
     steps = ["Shut down the other kernels and programs that use this GPU. `nvidia-smi` lists them."]
-    roomy = [index for index, gpu in enumerate(machine.visible) if gpu.total and gpu.total - (gpu.used or 0) > shortage.total / 2]
+    roomy = [
+        index
+        for index, gpu in enumerate(machine.visible)
+        if gpu.total and gpu.total - (gpu.used or 0) > shortage.total / 2
+    ]
     steps += [f"Or use `cuda:{index}`, which has room." for index in roomy[:1] if f"cuda:{index}" != shortage.device]
     pids = [str(pid) for gpu in machine.visible for pid, used in gpu.processes if (used or 0) > shortage.foreign / 4]
     holder = "the notebook's own kernel, or other processes" if evidence.command else "other processes"
@@ -34,8 +38,16 @@ def fragmentation(evidence: Evidence, shortage: Shortage) -> Finding | None:
     if not (shortage.request and shortage.cached >= max(shortage.missing, shortage.total * 0.15)):
         return None
     setting = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"
-    steps = (f"Set `{setting}` before torch is imported (not on Windows).", *[restart_step(evidence)] * (not evidence.command))
-    fix = Fix("Let the allocator's blocks grow", steps, f"%env {setting}" if evidence.past.in_notebook else None, "rerun" if evidence.command else "restart")
+    steps = (
+        f"Set `{setting}` before torch is imported (not on Windows).",
+        *[restart_step(evidence)] * (not evidence.command),
+    )
+    fix = Fix(
+        "Let the allocator's blocks grow",
+        steps,
+        f"%env {setting}" if evidence.past.in_notebook else None,
+        "rerun" if evidence.command else "restart",
+    )
     facts = (*shortage.facts, f"{size(shortage.cached)} is reserved by torch but unused, in pieces that are too small")
     return Finding("The GPU's memory is fragmented", "There is enough in all, but not in one piece.", facts, (fix,))
 
@@ -43,21 +55,60 @@ def fragmentation(evidence: Evidence, shortage: Shortage) -> Finding | None:
 def never_fits(evidence: Evidence, shortage: Shortage) -> Finding | None:
     if shortage.total and shortage.request > shortage.total:
         title = f"One tensor of {size(shortage.request)} can never fit in this GPU's {size(shortage.total)}"
-        return Finding(title, "Freeing memory cannot help.", shortage.facts, advise("Make it smaller", "Check its shape for an unmeant broadcast, and work in parts.", *SMALLER), "certain")
-    moving = any(frame.function.name.endswith(("._apply", ".__init__", "from_pretrained")) for frame in evidence.objects.frames)
-    models = [holder for holder in evidence.census.holders if holder.kind in ("module", "optimizer", "traceback")] if evidence.sites else []
-    weights = sum(count for holder in models for part, count in holder.parts.items() if part in ("parameters", "gradients", "optimizer state"))
+        return Finding(
+            title,
+            "Freeing memory cannot help.",
+            shortage.facts,
+            advise("Make it smaller", "Check its shape for an unmeant broadcast, and work in parts.", *SMALLER),
+            "certain",
+        )
+    moving = any(
+        frame.function.name.endswith(("._apply", ".__init__", "from_pretrained")) for frame in evidence.objects.frames
+    )
+    models = (
+        [holder for holder in evidence.census.holders if holder.kind in ("module", "optimizer", "traceback")]
+        if evidence.sites
+        else []
+    )
+    weights = sum(
+        count
+        for holder in models
+        for part, count in holder.parts.items()
+        if part in ("parameters", "gradients", "optimizer state")
+    )
     if shortage.total and weights + shortage.request * moving > 0.8 * (shortage.total - shortage.foreign):
         from nbdoctor.rules.summary import holder_detail
 
         facts = tuple(f"{code(holder.name)}: {holder_detail(holder)}" for holder in models[:3])
         explanation = "Its weights, with their gradients and optimizer state, leave no room whatever the batch."
-        return Finding("The model is too large for this GPU", explanation, (*shortage.facts, *facts), advise("Make it smaller", *SMALLER))
+        return Finding(
+            "The model is too large for this GPU",
+            explanation,
+            (*shortage.facts, *facts),
+            advise("Make it smaller", *SMALLER),
+        )
     return None
 
 
 def general(evidence: Evidence, shortage: Shortage) -> Finding:
-    largest = [f"{code(holder.name)} holds {size(holder.bytes)}" for holder in evidence.census.holders[:3]] if evidence.sites else []
-    steps = ("Lower the batch size, or the size of each input.", "Run evaluation under `torch.no_grad()`, and keep losses with `.item()`.", SMALLER[0])
-    explanation = "nbdoctor found no single holder to blame." if evidence.sites else "The text does not show what holds the memory."
-    return Finding("The GPU ran out of memory", explanation, (*(shortage.facts or said(evidence.symptom("out-of-memory"))), *largest), advise("Use less memory", *steps))
+    largest = (
+        [f"{code(holder.name)} holds {size(holder.bytes)}" for holder in evidence.census.holders[:3]]
+        if evidence.sites
+        else []
+    )
+    steps = (
+        "Lower the batch size, or the size of each input.",
+        "Run evaluation under `torch.no_grad()`, and keep losses with `.item()`.",
+        SMALLER[0],
+    )
+    explanation = (
+        "nbdoctor found no single holder to blame."
+        if evidence.sites
+        else "The text does not show what holds the memory."
+    )
+    return Finding(
+        "The GPU ran out of memory",
+        explanation,
+        (*(shortage.facts or said(evidence.symptom("out-of-memory"))), *largest),
+        advise("Use less memory", *steps),
+    )

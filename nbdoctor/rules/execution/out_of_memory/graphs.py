@@ -23,7 +23,11 @@ NEEDS_GRADIENTS = re.compile(r"\.(backward|step|fit|fit_one_cycle)\(|\bgrad\(|(?
 
 def trains(evidence: Evidence, site: Site, statement: ast.stmt) -> bool:
     """Whether gradients are needed by a statement, by what follows it, or by the functions that it calls."""
-    later = [s for s in in_scope(*site.scope.body) if isinstance(s, ast.stmt) and site.source.start(s) >= site.source.start(statement)]
+    later = [
+        s
+        for s in in_scope(*site.scope.body)
+        if isinstance(s, ast.stmt) and site.source.start(s) >= site.source.start(statement)
+    ]
     wanted = names(*later)
     defined = [s for _, s in in_play(evidence.code, evidence.sites) if getattr(s, "name", None) in wanted]
     return any(NEEDS_GRADIENTS.search(ast.unparse(part)) for part in (*later, *defined))
@@ -55,14 +59,37 @@ def leak(evidence: Evidence, shortage: Shortage) -> Finding | None:
                 continue  # the graphs are kept on purpose
             conversion = ".detach()" if graphs else ".detach().cpu()"
             if not patches:
-                patches += rewrite.append(source, added, conversion.removeprefix(".detach()" * (called(added) == "detach")))
+                patches += rewrite.append(
+                    source, added, conversion.removeprefix(".detach()" * (called(added) == "detach"))
+                )
             if not holder.is_local:
-                prelude.append(f"{name} = {name}.detach()" if holder.kind == "tensor" else f"%nbdoctor free {free_argument(name)}" if not graphs else f"{name}[:] = [item.detach() for item in {name}]")
+                prelude.append(
+                    f"{name} = {name}.detach()"
+                    if holder.kind == "tensor"
+                    else f"%nbdoctor free {free_argument(name)}"
+                    if not graphs
+                    else f"{name}[:] = [item.detach() for item in {name}]"
+                )
             return Finding(
                 f"{code(name)} keeps {'the graph' if graphs else 'the output'} of every step: {size(holder.bytes)} so far",
-                "A tensor that requires grad keeps all the activations that led to it." if graphs else "Results that stay on the GPU add up.",
-                (*shortage.facts, f"{code(name)}: {holder_detail(holder)}", f"{source.where(added.lineno)} adds {code(source.segment(added))} to it"),
-                (cure("Keep the results without their graphs" if graphs else "Keep the results on the CPU", evidence.code, evidence.sites, patches, prelude=prelude, late=True),),
+                "A tensor that requires grad keeps all the activations that led to it."
+                if graphs
+                else "Results that stay on the GPU add up.",
+                (
+                    *shortage.facts,
+                    f"{code(name)}: {holder_detail(holder)}",
+                    f"{source.where(added.lineno)} adds {code(source.segment(added))} to it",
+                ),
+                (
+                    cure(
+                        "Keep the results without their graphs" if graphs else "Keep the results on the CPU",
+                        evidence.code,
+                        evidence.sites,
+                        patches,
+                        prelude=prelude,
+                        late=True,
+                    ),
+                ),
             )
     return None
 
@@ -70,14 +97,20 @@ def leak(evidence: Evidence, shortage: Shortage) -> Finding | None:
 def graph_bytes(evidence: Evidence) -> int:
     """What the failed step's forward pass has put by for a backward pass."""
     in_step = (holder for holder in evidence.census.holders if holder.kind == "traceback" or holder.is_local)
-    return sum(holder.parts.get("tensors", 0) for holder in in_step) + sum(h.parts.get("graphs", 0) for h in evidence.census.holders)
+    return sum(holder.parts.get("tensors", 0) for holder in in_step) + sum(
+        h.parts.get("graphs", 0) for h in evidence.census.holders
+    )
 
 
 def without_gradients(evidence: Evidence) -> list[Patch]:
     """`no_grad` around the innermost of the failed statements that is outside any model, if it needs no gradients."""
     from nbdoctor.live.values import Module, Tensor
 
-    tracked = any(isinstance(v, Tensor) and v.requires_grad and not v.is_a("Parameter") for f in evidence.objects.frames for v in f.names.values())
+    tracked = any(
+        isinstance(v, Tensor) and v.requires_grad and not v.is_a("Parameter")
+        for f in evidence.objects.frames
+        for v in f.names.values()
+    )
     for site in reversed(evidence.sites) if tracked else ():
         if not isinstance(site.frame.names.get("self"), Module) and not isinstance(site.statement, ast.Return):
             around = [outer for outer in site.source.ancestors(site.node) if isinstance(outer, LOOPS)]

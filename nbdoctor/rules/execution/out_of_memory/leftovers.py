@@ -38,22 +38,48 @@ def unused(evidence: Evidence, shortage: Shortage) -> Finding | None:
         if holder.bytes > shortage.allocated / 20
     ]
     freed = sum(holder.bytes for holder in idle)
-    if not idle or freed < max(shortage.missing, shortage.allocated / 5) or not isinstance(evidence.sites[0].scope, ast.Module):
+    if (
+        not idle
+        or freed < max(shortage.missing, shortage.allocated / 5)
+        or not isinstance(evidence.sites[0].scope, ast.Module)
+    ):
         return None
     first, site = idle[0], evidence.sites[0]
-    lines = "\n".join(dict.fromkeys(line for holder in idle for line in _release(evidence, holder, holder.name in rebound)))
+    lines = "\n".join(
+        dict.fromkeys(line for holder in idle for line in _release(evidence, holder, holder.name in rebound))
+    )
     patch = rewrite.insert_before(site.source, site.source.outermost(site.node), lines, lines)
     deletes = any(holder.kind == "history" for holder in idle)
     if first.kind == "history":
-        title, explanation = "IPython's output history", "A cell's last value is kept in `Out` and `_`, even after `del`. A `;` at the end of the cell prevents that."
+        title, explanation = (
+            "IPython's output history",
+            "A cell's last value is kept in `Out` and `_`, even after `del`. A `;` at the end of the cell prevents that.",
+        )
     elif first.kind == "exception":
-        title, explanation = f"The exception in {code(first.name)}", "An exception keeps its traceback, and with it every variable of those frames."
+        title, explanation = (
+            f"The exception in {code(first.name)}",
+            "An exception keeps its traceback, and with it every variable of those frames.",
+        )
     else:
-        title, explanation = code(first.name), "The failed code does not use it. On the CPU it stays whole, and can be moved back."
+        title, explanation = (
+            code(first.name),
+            "The failed code does not use it. On the CPU it stays whole, and can be moved back.",
+        )
     steps = ["It drops the cached outputs that hold GPU memory."] * deletes
-    fix = cure(f"Free {listing((holder.name for holder in idle), 3)}", evidence.code, evidence.sites, [patch], prelude=[RELEASE_TRACEBACK], steps=steps, risk="costly" if deletes else "safe", late=True)
+    fix = cure(
+        f"Free {listing((holder.name for holder in idle), 3)}",
+        evidence.code,
+        evidence.sites,
+        [patch],
+        prelude=[RELEASE_TRACEBACK],
+        steps=steps,
+        risk="costly" if deletes else "safe",
+        late=True,
+    )
     facts = (f"{code(holder.name)}: {holder_detail(holder)}" for holder in idle[:3])
-    return Finding(f"{title} still holds {size(first.bytes)} of the GPU", explanation, (*shortage.facts, *facts), (fix,))
+    return Finding(
+        f"{title} still holds {size(first.bytes)} of the GPU", explanation, (*shortage.facts, *facts), (fix,)
+    )
 
 
 def _needed_names(evidence: Evidence) -> tuple[set[str], set[str]]:
@@ -79,5 +105,7 @@ def _release(evidence: Evidence, holder: Holder, rebound: bool) -> list[str]:
     # The magic copes with a name that Run All has not bound yet, and with containers of any shape.
     if holder.kind == "module" and not rebound:
         return [f"{name}.cpu()"]
-    aliases = [other for other in holder.shared_with if other.isidentifier() and other[0] != "_" and holder.kind != "module"]
+    aliases = [
+        other for other in holder.shared_with if other.isidentifier() and other[0] != "_" and holder.kind != "module"
+    ]
     return [f"%nbdoctor free {' '.join(map(free_argument, [name, *aliases]))}", *history * (holder.kind != "module")]

@@ -30,9 +30,14 @@ class Shortage:
         request = byte_count(error["request"]) or 0 if error else 0
         if figures:
             total, free, allocated, cached, reserved, process = (
-                byte_count(figures[name]) or 0 for name in ("total", "free", "allocated", "cached", "reserved", "process")
+                byte_count(figures[name]) or 0
+                for name in ("total", "free", "allocated", "cached", "reserved", "process")
             )
             device, cached = f"cuda:{figures['index']}", cached or max(reserved - allocated, 0)
+            if (
+                allowed := byte_count(figures["allowed"])
+            ) and allowed - allocated - cached < free:  # a memory fraction is set
+                return cls(device, request, allowed, max(allowed - allocated - cached, 0), allocated, cached)
         elif (gpus := evidence.machine.visible) and gpus[0].total and gpus[0].used is not None and not evidence.command:
             device, total, free, process = "cuda:0", gpus[0].total, gpus[0].total - gpus[0].used, 0
             allocated = evidence.census.allocated.get(device, 0)

@@ -1,0 +1,1 @@
+"""Real kernels on simulated machines, and the notebooks that are played in them."""

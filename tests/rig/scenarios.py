@@ -1,0 +1,131 @@
+"""Plays a broken notebook, judges its card, runs the fix, and then runs the repaired notebook from the top.
+
+Each table of tests/scenarios/*.toml is one `Scenario`.
+"""
+
+import json
+import re
+import tomllib
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tests.rig import kernels
+
+FOLDER = Path(__file__).parents[1] / "scenarios"
+LONGEST_FINDING = 1500
+PLANT_BYSTANDER = "if 'torch' in __import__('sys').modules: bystander_net = __import__('torch').nn.Linear(2, 2)"
+NOTHING_ELSE_CHANGED = """
+if "bystander_net" in globals():
+    assert not bystander_net.weight.is_cuda and not __import__("torch").empty(0).is_cuda
+    assert not __import__("torch")._C._len_torch_function_stack()
+"""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    cells: list  # every cell but the last succeeds
+    machine: str | None = None  # simgpu's options; "" is one T4, and None has no driver
+    torch: str = "cuda"
+    env: dict = field(default_factory=dict)
+    files: dict = field(default_factory=dict)
+    metadata: dict = field(default_factory=dict)
+    prints: str = ""  # what the last cell really prints or raises
+    expect: list = field(default_factory=list)  # ids that are right as the first finding; none: no card at all
+    mentions: list = field(default_factory=list)
+    never: list = field(default_factory=list)
+    check: str = ""  # passes only after a true cure
+    if_safe: str = ""  # must pass too if the fix calls itself safe
+    risk: str = ""  # what the fix must call itself
+
+
+def load(paths=None):
+    tables = (tomllib.loads(path.read_text()) for path in paths or sorted(FOLDER.glob("*.toml")))
+    return [Scenario(name, **fields) for table in tables for name, fields in table.items()]
+
+
+@contextmanager
+def open_notebook(scenario, folder, python, prepare=""):
+    folder.mkdir()
+    for name, text in scenario.files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    (folder / "notebook.ipynb").write_text(json.dumps({"nbformat": 4, "cells": [], "metadata": scenario.metadata}))
+    text = "\n".join([*scenario.cells, *scenario.env])
+    preload = [
+        name for name in ("transformers.models.bert.modeling_bert", "lightning") if name.partition(".")[0] in text
+    ]
+    python = "cpu" if scenario.torch == "cpu" else python
+    with kernels.start(
+        folder, scenario.machine, python, scenario.env, fresh="ALLOC_CONF" in text, preload=preload
+    ) as kernel:
+        kernel.run(prepare, silent=True)
+        yield kernel
+
+
+def judge(scenario, outcome):
+    if not scenario.expect:
+        assert not outcome.cards, outcome.cards[0]["data"]["text/plain"]
+        return None
+    report, shown = outcome.report, outcome.cards[0]["data"]
+    print(shown["text/plain"])
+    first = report["findings"][0]
+    assert first["id"] in scenario.expect
+    assert not [note for note in report["notes"] if "failed" in note]
+    said = " ".join([first["title"], first["explanation"], *first["evidence"]])
+    assert len(said) <= LONGEST_FINDING
+    advice = " ".join(step for fix in first["fixes"] for step in fix["steps"])
+    for pattern in scenario.mentions:
+        assert re.search(pattern, f"{said} {advice}"), pattern
+    for pattern in [*scenario.never, "bystander_net"]:
+        assert not re.search(pattern, f"{shown['text/plain']}\n{json.dumps(report['findings'], indent=0)}"), pattern
+    assert ("Insert fix cell" if outcome.fix else first["id"]) in shown["text/html"]
+    return outcome.fix
+
+
+def repaired(scenario, fix):
+    """The notebook as its user keeps it: with the fix's edits, or else with the fix cell."""
+    cells, files = list(scenario.cells), dict(scenario.files)
+    for edit in fix["edits"]:
+        if edit["file"]:
+            texts, key = files, next(name for name in files if Path(edit["file"]).match(name))
+        else:
+            texts, key = cells, max(index for index, cell in enumerate(cells) if edit["old"] in cell)
+        assert texts[key].count(edit["old"]) == 1
+        texts[key] = texts[key].replace(edit["old"], edit["new"])
+    if not fix["edits"]:
+        *before, last = cells
+        cells = {
+            "done": [*before, fix["code"]],
+            "rerun": [*before, fix["code"], last],
+            "restart": [fix["code"], *cells],
+        }[fix["then"]]
+    return replace(scenario, cells=cells, files=files)
+
+
+def play(scenario, folder, python="current", prepare=""):
+    *before, last = scenario.cells
+    with open_notebook(scenario, folder / "broken", python, prepare) as kernel:
+        for cell in before:
+            early = kernel.run(cell)
+            assert not early.failed, early.text[-500:]
+            assert scenario.expect or not early.cards
+        kernel.run(PLANT_BYSTANDER, silent=True)
+        outcome = kernel.run(last)
+        assert scenario.prints in outcome.text
+        fix = judge(scenario, outcome)
+        if not scenario.check:
+            return
+        assert fix, "no fix cell"
+        assert scenario.risk in ("", fix["risk"])
+        kernel.ok(fix["code"])
+        if fix["then"] == "rerun":
+            kernel.ok(last)
+        if fix["then"] != "restart":
+            for check in (scenario.check, NOTHING_ELSE_CHANGED, scenario.if_safe * (fix["risk"] == "safe")):
+                kernel.ok(check)
+    kept = repaired(scenario, fix)
+    with open_notebook(kept, folder / "repaired", python, prepare) as kernel:
+        for cell in [*kept.cells, scenario.check]:
+            kernel.ok(cell)
