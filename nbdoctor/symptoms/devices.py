@@ -6,6 +6,7 @@ from dataclasses import replace
 from nbdoctor.symptoms import Symptom
 
 FORMATS = {
+    "float8": "float8",
     "bfloat16": "bfloat16|bf16",
     "float16": "half|float16|f16",
     "float64": "double|float64",
@@ -15,6 +16,9 @@ SIDES = ("input", "weight", "first", "other")
 # Arguments that hold a layer's input, and those that hold its parameters.
 INPUT_ARGUMENTS = ("index", "indices", "mat1", "input")
 WEIGHT_ARGUMENTS = ("weight", "bias", "mat2")
+# Operators that are no layer, whatever their arguments are called; and layers whose `self` is a parameter.
+NOT_LAYERS = ("cat", "gather", "scatter", "bmm", "loss")
+SELF_IS_WEIGHT = ("addmm", "index_select")
 
 
 def number_format(word: str) -> str:
@@ -25,7 +29,7 @@ def device(word: str) -> str:
     """`cuda` for torch.cuda.FloatTensor, `cpu` for torch.FloatTensor, `cuda:1` for a bare 1."""
     if word.isdigit():
         return f"cuda:{word}"
-    if named := re.search(r"(cuda|mps|xpu|xla|meta|cpu)(:\d+)?", word.lower()):
+    if named := re.search(r"(cuda|hip|mps|xpu|xla|meta|cpu)(:\d+)?", word.lower()):
         return named[0]
     return "cpu" if word.lower().startswith("torch.") else ""
 
@@ -43,12 +47,13 @@ def interpret_mismatch(symptom: Symptom) -> Symptom | None:
     if "meta" in devices.values():
         return replace(symptom, kind="meta")
     argument = symptom["argument"].lower().strip("'")
-    if argument == "state_steps" or "fused_adam" in symptom["operation"]:
+    operation = symptom["operation"].lower()
+    if argument == "state_steps" or "fused_adam" in operation:
         return replace(symptom, kind="optimizer-state")
-    if len(devices) == 2 and "first" in devices and "cat" not in symptom["operation"]:
+    if len(devices) == 2 and "first" in devices and not any(name in operation for name in NOT_LAYERS):
         if argument in INPUT_ARGUMENTS:
             devices |= {"input": devices["other"], "weight": devices["first"]}
-        elif argument in WEIGHT_ARGUMENTS and "loss" not in symptom["operation"]:
+        elif argument in WEIGHT_ARGUMENTS or (argument == "self" and operation in SELF_IS_WEIGHT):
             devices |= {"input": devices["first"], "weight": devices["other"]}
     return replace(symptom, details={**symptom.details, **devices})
 
