@@ -19,7 +19,21 @@ if TYPE_CHECKING:
     from nbdoctor.flow.interpreter import Interpreter
 
 HOST_LIBRARIES = frozenset(
-    "numpy matplotlib sklearn scipy pandas seaborn PIL cv2 skimage librosa soundfile plotly umap".split()
+    [
+        "numpy",
+        "matplotlib",
+        "sklearn",
+        "scipy",
+        "pandas",
+        "seaborn",
+        "PIL",
+        "cv2",
+        "skimage",
+        "librosa",
+        "soundfile",
+        "plotly",
+        "umap",
+    ]
 )
 FACTORIES = re.compile(
     r"zeros|ones|empty|full|rand|randn|randint|randperm|arange|linspace|eye|(as_)?tensor|from_numpy|\w*Tensor|normal"
@@ -33,9 +47,28 @@ SAME_FORMAT = re.compile(
 NO_CLASH = re.compile(
     r"save|load|is_\w+|\w+_like|\w+_as|copy_|new_\w+|tensor_split|ctc_loss|CTCLoss|numel|manual_seed|no_grad|autocast|inference_mode|compile|set_\w+|Generator|Size"
 )
-NOT_TENSORS = frozenset("item tolist size dim numel backward register_hook stride element_size data_ptr".split())
+NOT_TENSORS = frozenset(
+    ["item", "tolist", "size", "dim", "numel", "backward", "register_hook", "stride", "element_size", "data_ptr"]
+)
 KEEPS_VALUES = frozenset(
-    "to cuda cpu long int view reshape flatten squeeze unsqueeze contiguous clone detach t split chunk".split()
+    [
+        "to",
+        "cuda",
+        "cpu",
+        "long",
+        "int",
+        "view",
+        "reshape",
+        "flatten",
+        "squeeze",
+        "unsqueeze",
+        "contiguous",
+        "clone",
+        "detach",
+        "t",
+        "split",
+        "chunk",
+    ]
 )
 MODULE_CHORES = re.compile(
     r"load_state_dict|register_\w+|add_module|apply|save\w*|log\w*|append|extend|\w*parameters|\w*modules|\w*children|state_dict|zero_grad"
@@ -166,7 +199,7 @@ class Calls:
             ModuleMender(self.plan, Want(device), source).mend(callee, module)
         dtype = (
             module.dtypes[0]
-            if len(module.dtypes) == 1 and "Norm" not in module.kind or self.plan.now and module.dtypes
+            if (len(module.dtypes) == 1 and "Norm" not in module.kind) or (self.plan.now and module.dtypes)
             else ""
         )
         for operand in inputs:
@@ -245,9 +278,11 @@ class Calls:
         for operand in arguments:
             if isinstance(operand.value, Tensor):
                 return operand.value.device
-            if isinstance(operand.value, Constant) and operand.key in ("", "device"):
-                if device := self.plan.resolve(operand.value.value, self.interpreter.current_device):
-                    return device
+            named = (
+                operand.value.value if isinstance(operand.value, Constant) and operand.key in ("", "device") else None
+            )
+            if device := self.plan.resolve(named, self.interpreter.current_device):
+                return device
         return self.interpreter.current_device if method == "cuda" else ""
 
     def tensor_method(self, owner: Operand, tensor: Tensor, name: str, arguments: list[Operand]) -> Value | None:
@@ -335,7 +370,7 @@ class Calls:
         )
         dtype = (
             getattr(data, "dtype", "")
-            if data or "ensor" in name[1:] and name.islower() or name == "from_numpy"
+            if data or ("ensor" in name[1:] and name.islower()) or name == "from_numpy"
             else "float32"
         )
         if "dtype" in options or INTEGER_RESULTS.fullmatch(name) or name in ("DoubleTensor", "HalfTensor", "full"):

@@ -6,6 +6,7 @@ import ast
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Literal
 
 from nbdoctor.flow import origins
@@ -43,9 +44,9 @@ class Interpreter:
             space = self.spaces.setdefault(site.frame.function.scope, {})
             if isinstance(site.scope, ast.Module):
                 space |= site.frame.names
-            own = space if isinstance(site.scope, ast.Module) else dict(site.frame.names)
+            own: dict[str, Value | None] = space if isinstance(site.scope, ast.Module) else {**site.frame.names}
             stack.append(Scope(site.source, site.scope, own, space, failed=site.node))
-        for outer, inner in zip(stack, stack[1:], strict=False):
+        for outer, inner in pairwise(stack):
             outer.inner = inner
         self.plan = Plan(code, objects, stack)
         self.calls = Calls(self)

@@ -17,7 +17,23 @@ from nbdoctor.words import code as quoted
 # Factories whose numbers are the same on every device; a random one is moved afterwards, to keep its sequence.
 EXACT_FACTORIES = frozenset({"zeros", "ones", "empty", "full", "arange", "eye", "tensor", "as_tensor"})
 VIEWS = frozenset(
-    "view reshape flatten permute transpose squeeze unsqueeze contiguous float long half expand repeat clone t".split()
+    [
+        "view",
+        "reshape",
+        "flatten",
+        "permute",
+        "transpose",
+        "squeeze",
+        "unsqueeze",
+        "contiguous",
+        "float",
+        "long",
+        "half",
+        "expand",
+        "repeat",
+        "clone",
+        "t",
+    ]
 )
 
 

@@ -166,13 +166,13 @@ class Plan:
         }
         for name in sorted(visible, key=lambda name: (name != "device", len(name))):
             value = visible[name]
-            if (
+            fits = (
                 isinstance(value, Constant)
                 and self.resolve(value.value) == device
                 and re.search("(?i)dev|cuda|gpu", name)
-            ):
-                if not at or any(assigned(statement, name) for _, statement in self.code.earlier(name, *at)):
-                    return name
+            )
+            if fits and (not at or any(assigned(statement, name) for _, statement in self.code.earlier(name, *at))):
+                return name
         return '"cuda"' if device == self.objects.current_device == "cuda:0" else f'"{device.replace("mps:0", "mps")}"'
 
     def resolve(self, device: object, current: str = "") -> str:

@@ -27,7 +27,7 @@ class Card:
     examine: Callable[[], Report | None] | None
     cell: str  # the text that failed
     display_id: str
-    close_controls: Callable[[], None] = lambda: None  # noqa: E731
+    close_controls: Callable[[], None] = lambda: None
 
     def is_cured_by(self, cell: str) -> bool:
         """Whether a cell that has succeeded is the failed one, that one with its edits, or a fix that finishes its work."""

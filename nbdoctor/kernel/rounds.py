@@ -97,7 +97,7 @@ class Rounds:
         for command, output in failures:  # before the cell's own error, which may only follow from it
             if read_text(output):
                 self.last_message = output
-                return lambda: examine.output(output, self.session(run.text), command)  # noqa: B023
+                return lambda: examine.output(output, self.session(run.text), command)
         if error is None:
             return (lambda: Report(verdict="No device problem found.")) if failures else None
         self.last_message = message(error)
@@ -107,9 +107,7 @@ class Rounds:
         error = once.pop() if once else getattr(sys, "last_value", None)
         if error is None or id(error) != ident:
             return None
-        if error.__traceback__ is None and error is getattr(
-            sys, "last_value", None
-        ):  # Colab's stand-in for an ImportError
+        if type(error).__name__ == "FormattedTracebackError":  # Colab's stand-in for an ImportError
             error = ImportError(*error.args).with_traceback(sys.last_traceback)
         return examine.exception(error, self.session(cell), printed)
 

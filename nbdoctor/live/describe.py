@@ -104,10 +104,14 @@ class Describer:
         shape = None if base.is_nested.__get__(tensor) else tuple(base.size(tensor))
         count = base.numel(tensor)
         extremes = None
-        if self.extremes and device == "cpu" and type(tensor) is base and 0 < count <= MOST_INTEGERS:
-            if dtype in (self.torch.int64, self.torch.int32, self.torch.uint8) and tensor.layout is self.torch.strided:
-                low, high = self.torch.aminmax(tensor)
-                extremes = int(low), int(high)
+        is_readable = self.extremes and device == "cpu" and type(tensor) is base and tensor.layout is self.torch.strided
+        if (
+            is_readable
+            and 0 < count <= MOST_INTEGERS
+            and dtype in (self.torch.int64, self.torch.int32, self.torch.uint8)
+        ):
+            low, high = self.torch.aminmax(tensor)
+            extremes = int(low), int(high)
         return Tensor(
             device=device,
             dtype=str(dtype).removeprefix("torch."),

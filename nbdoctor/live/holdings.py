@@ -27,7 +27,7 @@ def holdings(namespace: dict[str, Any]) -> tuple[Holding, ...]:
             elif peek.is_a(thing, torch.nn.Module):
                 tensors = _parameters(thing)
             elif peek.is_a(thing, torch.optim.Optimizer):
-                state = peek.attributes(thing).get("state")
+                state: Any = peek.attributes(thing).get("state")
                 tensors = (
                     [key for key in dict.keys(state) if peek.is_a(key, torch.Tensor)] if peek.is_a(state, dict) else []
                 )

@@ -107,12 +107,12 @@ def _held_by(torch: Any, thing: Any, part: str) -> Iterator[tuple[Any, str]]:
                     continue
                 yield from ((getattr(one, "data", None), part) for one in (saved if type(saved) is tuple else [saved]))
     elif peek.is_a(thing, BaseException):
-        for step in steps(BaseException.__traceback__.__get__(thing)):  # type: ignore[union-attr, arg-type]
+        for step in steps(BaseException.__traceback__.__get__(thing)):  # type: ignore[union-attr]
             if (
                 frame := step.tb_frame
             ).f_code.co_flags & 1 and "IPython" not in frame.f_code.co_filename:  # a function's
                 yield from ((item, part) for item in list(frame.f_locals.values()))
-        yield BaseException.__context__.__get__(thing), part  # type: ignore[union-attr, attr-defined]
+        yield BaseException.__context__.__get__(thing), part  # type: ignore[union-attr]
     elif cls is types.MethodType:
         yield thing.__self__, part
     elif not (

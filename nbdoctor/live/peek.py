@@ -25,7 +25,7 @@ def loaded_torch() -> Any:
 def plain_tensors() -> AbstractContextManager[Any]:
     """Within it, reading a tensor's attributes calls no subclass's `__torch_function__`."""
     torch = loaded_torch()
-    return torch._C.DisableTorchFunction() if torch else nullcontext()  # type: ignore[no-any-return]
+    return torch._C.DisableTorchFunction() if torch else nullcontext()
 
 
 @cache

@@ -155,7 +155,7 @@ def _highlight(code: str) -> str:
         return escape(code)
     parts = []
     for _, token, text in PythonLexer().get_tokens_unprocessed(code):
-        style = next((style for kind, style in TOKEN_CLASSES if token in kind), "")
+        style = next((style for kind, style in TOKEN_CLASSES if token[: len(kind)] == kind), "")
         parts.append(f'<span class="nbd-{style}">{escape(text)}</span>' if style else escape(text))
     return "".join(parts)
 

@@ -5,18 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from nbdoctor.evidence import Evidence
+from nbdoctor.flow.interpreter import Goal
+from nbdoctor.flow.mend_modules import describe_parameter
+from nbdoctor.flow.plan import Culprit, Plan
+from nbdoctor.live.values import Module, Tensor
 from nbdoctor.report import Finding
 from nbdoctor.rules.advice import advise, said
+from nbdoctor.source.cure import cure
 from nbdoctor.symptoms import Symptom
 from nbdoctor.words import code, listing, place
-
-if TYPE_CHECKING:
-    from nbdoctor.flow.interpreter import Goal
-    from nbdoctor.flow.plan import Culprit, Plan
-    from nbdoctor.live.values import Module
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,6 @@ class Clash:
     layer: Module | None
 
     def finding(self, evidence: Evidence, title: str, explanation: str, fix: str, steps: Sequence[str] = ()) -> Finding:
-        from nbdoctor.source.cure import cure
 
         top = evidence.sites[0].source
         stale = [
@@ -48,8 +46,6 @@ class Clash:
         return Finding(title, explanation, self._facts(), (cured,), "certain" if seen else "likely")
 
     def _facts(self) -> tuple[str, ...]:
-        from nbdoctor.flow.mend_modules import describe_parameter
-        from nbdoctor.live.values import Module, Tensor
 
         first, facts = self.first, []
         aliases = [alias for alias in first.aliases if alias != first.name]

@@ -26,8 +26,8 @@ MOST_SHARES = 8
 
 def gpu_names(gpus: tuple[Gpu, ...]) -> str:
     return listing(
-        name if count == 1 else f"{count} × {name}" for name, count in Counter(gpu.name for gpu in gpus).items()
-    )  # noqa: RUF001
+        name if count == 1 else f"{count} x {name}" for name, count in Counter(gpu.name for gpu in gpus).items()
+    )
 
 
 def build_name(machine: Machine) -> str:

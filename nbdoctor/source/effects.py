@@ -38,9 +38,11 @@ def effects(nodes: Iterable[ast.AST], code: Code, fresh: Iterable[str] = (), dep
     for node in nodes:
         name, variable = called(node), updated(node)
         cleared = cleared or name == "zero_grad"
-        if name in WRITES or (name in TRAINING and not (name == "backward" and cleared)):
-            found.append(ast.unparse(node))
-        elif variable and variable not in fresh and not (variable in rebound and isinstance(node, ast.Assign)):
+        if (
+            name in WRITES
+            or (name in TRAINING and not (name == "backward" and cleared))
+            or (variable and variable not in fresh and not (variable in rebound and isinstance(node, ast.Assign)))
+        ):
             found.append(ast.unparse(node))
         elif isinstance(node, ast.Assign | ast.AnnAssign):
             fresh |= names(node, context=ast.Store)

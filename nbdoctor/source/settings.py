@@ -56,10 +56,10 @@ def _in_magics(source: Source, variable: str) -> Iterator[Setting]:
     for match in re.finditer(rf"(?m)^[ \t]*%(?:set_)?env +{variable}(?: *= *| +)(.*?)[ \t\r]*$", source.text):
         yield Setting(source, source.text.count("\n", 0, match.start()) + 1, *match.span(1), match[1], "magic")
     for number, command in shell_lines(source):
-        if match := re.search(rf"""\b{variable}=("[^"]*"|'[^']*'|[^\s;&]*)""", source.lines[number - 1]):
+        if found := re.search(rf"""\b{variable}=("[^"]*"|'[^']*'|[^\s;&]*)""", source.lines[number - 1]):
             lone = not source.header and re.fullmatch(r"\s*(?:export|set) [^;&]*", command)
-            start, end = (source.offset(number) + column for column in match.span(1))
-            yield Setting(source, number, start, end, match[1].strip("\"'"), "export" if lone else "shell")
+            start, end = (source.offset(number) + column for column in found.span(1))
+            yield Setting(source, number, start, end, found[1].strip("\"'"), "export" if lone else "shell")
 
 
 def gpu_indices(source: Source) -> Iterator[tuple[ast.Constant, int]]:
@@ -112,9 +112,9 @@ def make_portable(source: Source, node: ast.expr, device: str = PORTABLE, catch_
 
 def loads_without_map_location(source: Source) -> Iterator[ast.Call]:
     for call in source.nodes(ast.Call):
-        if dotted(call.func) in ("torch.load", "torch.jit.load"):
-            if not argument(call, 1, "map_location") and not keyword(call, None):
-                yield call
+        is_load = dotted(call.func) in ("torch.load", "torch.jit.load")
+        if is_load and not argument(call, 1, "map_location") and not keyword(call, None):
+            yield call
 
 
 def late_masks(cells: Sequence[Source]) -> Iterator[Setting]:

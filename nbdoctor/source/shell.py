@@ -16,8 +16,55 @@ from nbdoctor.source.text import Source
 SHELL_MAGICS = ("%%bash", "%%sh", "%%script", "%%shell", "%%system")
 # Their output is a file's or the shell's own words, which may quote errors.
 QUOTERS = frozenset(
-    "cat head tail less more grep egrep rg sed awk echo printf tee ls cd curl wget git diff find sort uniq wc type tr"
-    " bat cut jq export set source . mkdir cp mv rm true sleep pwd zcat xargs strings nl tac man dmesg journalctl".split()
+    [
+        "cat",
+        "head",
+        "tail",
+        "less",
+        "more",
+        "grep",
+        "egrep",
+        "rg",
+        "sed",
+        "awk",
+        "echo",
+        "printf",
+        "tee",
+        "ls",
+        "cd",
+        "curl",
+        "wget",
+        "git",
+        "diff",
+        "find",
+        "sort",
+        "uniq",
+        "wc",
+        "type",
+        "tr",
+        "bat",
+        "cut",
+        "jq",
+        "export",
+        "set",
+        "source",
+        ".",
+        "mkdir",
+        "cp",
+        "mv",
+        "rm",
+        "true",
+        "sleep",
+        "pwd",
+        "zcat",
+        "xargs",
+        "strings",
+        "nl",
+        "tac",
+        "man",
+        "dmesg",
+        "journalctl",
+    ]
 )
 WRAPPERS = frozenset({"env", "time", "nohup", "sudo", "exec", "stdbuf"})
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)

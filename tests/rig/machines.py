@@ -24,8 +24,9 @@ def unavailable(reason):
 
 
 def python(name="current"):
-    if name == "current":
-        return sys.executable
+    """The interpreter of one of `PYTHONS`, of these tests, or at a path."""
+    if name not in PYTHONS:
+        return sys.executable if name == "current" else str(name)
     path = ROOT / PYTHONS[name] / "bin" / "python"
     if not path.exists():
         unavailable(f"{PYTHONS[name]} is missing: `./run test` creates it")

@@ -9,6 +9,9 @@ first, and reports that instead.
 from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
+from nbdoctor.flow.mend_modules import ModuleMender
+from nbdoctor.flow.scope import Operand, Want
+from nbdoctor.live.values import Module
 from nbdoctor.report import Finding
 from nbdoctor.rules.culprits import Clash, ungrounded
 from nbdoctor.words import code
@@ -33,9 +36,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _cpu_model(evidence: Evidence) -> Clash | None:
-    from nbdoctor.flow.mend_modules import ModuleMender
-    from nbdoctor.flow.scope import Operand, Want
-    from nbdoctor.live.values import Module
 
     plan = evidence.interpreter("device").plan
     plan.now = True

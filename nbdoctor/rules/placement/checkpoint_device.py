@@ -5,11 +5,17 @@
 **Fix:** `map_location`.
 """
 
+import ast
 from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
 from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.advice import advise, attach_gpu, said
+from nbdoctor.source import rewrite
+from nbdoctor.source.cure import cure
+from nbdoctor.source.reach import patch_everywhere
+from nbdoctor.source.settings import loads_without_map_location
+from nbdoctor.source.syntax import called
 
 FIX = "Load it with map_location"
 
@@ -31,13 +37,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _map_location(evidence: Evidence, device: str) -> tuple[Fix, ...]:
-    import ast
-
-    from nbdoctor.source import rewrite
-    from nbdoctor.source.cure import cure
-    from nbdoctor.source.reach import patch_everywhere
-    from nbdoctor.source.settings import loads_without_map_location
-    from nbdoctor.source.syntax import called
 
     site = evidence.sites[-1]
     if not isinstance(site.node, ast.Call) or called(site.node) not in (

@@ -10,17 +10,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from nbdoctor.evidence import Evidence
+from nbdoctor.live.values import Function, Module
 from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.advice import advise
 from nbdoctor.rules.culprits import find_clash, ungrounded, where_they_are
 from nbdoctor.rules.placement import mismatch
+from nbdoctor.source import rewrite
+from nbdoctor.source.cure import cure
+from nbdoctor.source.syntax import assigned, dotted, names
 from nbdoctor.words import code
-
-if TYPE_CHECKING:
-    from nbdoctor.live.values import Function, Module
 
 EXPLANATION = "All tensors of one operation must be on the same GPU."
 GENERAL = (
@@ -44,7 +44,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 def _stored_functions(evidence: Evidence) -> Iterator[tuple[str, Module, str, Function]]:
     """Functions in the attributes of a DataParallel's modules that hold on to the original module."""
-    from nbdoctor.live.values import Function, Module
 
     plan = evidence.interpreter("device").plan
     wrappers = (frame.names.get("self") for frame in evidence.objects.frames)
@@ -69,10 +68,6 @@ def _bound(evidence: Evidence, stored: list[tuple[str, Module, str, Function]]) 
 
 
 def _as_method(evidence: Evidence, stored: list[tuple[str, Module, str, Function]]) -> tuple[Fix, ...]:
-    from nbdoctor.live.values import Function
-    from nbdoctor.source import rewrite
-    from nbdoctor.source.cure import cure
-    from nbdoctor.source.syntax import assigned, dotted, names
 
     patches = []
     for kind, name in dict.fromkeys((module.kind, name) for _, module, name, _ in stored):

@@ -8,8 +8,14 @@ import ast
 from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
+from nbdoctor.live.values import Generator
 from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.culprits import ungrounded
+from nbdoctor.source import rewrite
+from nbdoctor.source.cure import cure
+from nbdoctor.source.reach import patch_everywhere
+from nbdoctor.source.syntax import called, keyword
+from nbdoctor.source.text import Patch, Source
 from nbdoctor.symptoms import Symptom
 from nbdoctor.words import code, place
 
@@ -38,12 +44,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _from_objects(evidence: Evidence, symptom: Symptom) -> Finding | None:
-    from nbdoctor.live.values import Generator
-    from nbdoctor.source import rewrite
-    from nbdoctor.source.cure import cure
-    from nbdoctor.source.reach import patch_everywhere
-    from nbdoctor.source.syntax import called, keyword
-    from nbdoctor.source.text import Patch, Source
 
     site, wanted = evidence.sites[-1], symptom["wanted"].lower()
     if not isinstance(call := site.node, ast.Call) or not (given := keyword(call, "generator")):

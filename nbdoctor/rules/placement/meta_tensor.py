@@ -10,9 +10,14 @@ import ast
 from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
+from nbdoctor.flow import origins
+from nbdoctor.live.values import Module
 from nbdoctor.report import Finding
 from nbdoctor.rules.advice import advise
 from nbdoctor.rules.culprits import ungrounded
+from nbdoctor.source import rewrite
+from nbdoctor.source.cure import cure
+from nbdoctor.source.syntax import called, dotted, in_scope, keyword, receiver
 from nbdoctor.words import code
 
 EXPLANATION = "A meta tensor has a shape but no data, so it cannot be moved or computed with."
@@ -31,11 +36,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _from_objects(evidence: Evidence) -> Finding | None:
-    from nbdoctor.flow import origins
-    from nbdoctor.live.values import Module
-    from nbdoctor.source import rewrite
-    from nbdoctor.source.cure import cure
-    from nbdoctor.source.syntax import called, dotted, in_scope, keyword, receiver
 
     plan = evidence.interpreter("device").plan
     selves = (frame.names.get("self") for frame in evidence.objects.frames)

@@ -10,6 +10,9 @@ from nbdoctor.evidence import Evidence
 from nbdoctor.report import Finding
 from nbdoctor.rules.advice import said
 from nbdoctor.rules.culprits import ungrounded
+from nbdoctor.source.cure import cure
+from nbdoctor.source.syntax import called, receiver
+from nbdoctor.source.text import Patch
 from nbdoctor.words import code
 
 OUTRANKS = ("meta-tensor",)
@@ -17,9 +20,6 @@ EXPLANATION = "Its loader has already placed each layer, and that cannot be chan
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
-    from nbdoctor.source.cure import cure
-    from nbdoctor.source.syntax import called, receiver
-    from nbdoctor.source.text import Patch
 
     if not (symptom := evidence.symptom("not-movable")):
         return

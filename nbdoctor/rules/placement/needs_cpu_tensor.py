@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from nbdoctor.evidence import Evidence
 from nbdoctor.report import Finding
 from nbdoctor.rules.culprits import find_clash, ungrounded
+from nbdoctor.rules.loaders import loaders, reconfigure
 from nbdoctor.words import code
 
 ADVICE = {
@@ -38,7 +39,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _pinning(evidence: Evidence) -> Iterator[Finding]:
-    from nbdoctor.rules.loaders import loaders, reconfigure
 
     for loader in loaders(evidence):
         if loader.setting("pin_memory") and (

@@ -8,8 +8,11 @@ The state was loaded or created before the model was moved: moving a model does 
 from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
+from nbdoctor.live.values import Optimizer
 from nbdoctor.report import Finding
 from nbdoctor.rules.culprits import ungrounded
+from nbdoctor.source import rewrite
+from nbdoctor.source.cure import cure
 from nbdoctor.words import code, place
 
 OUTRANKS = ("mixed-devices", "input-on-cpu", "model-on-cpu", "cross-gpu")
@@ -28,9 +31,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _from_objects(evidence: Evidence) -> Iterator[Finding]:
-    from nbdoctor.live.values import Optimizer
-    from nbdoctor.source import rewrite
-    from nbdoctor.source.cure import cure
 
     for optimizer in (frame.names.get("self") for frame in evidence.objects.frames):
         if isinstance(optimizer, Optimizer) and optimizer.stray_state:

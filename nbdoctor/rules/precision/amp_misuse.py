@@ -7,8 +7,12 @@ import ast
 from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
+from nbdoctor.flow.mend_modules import describe_parameter
+from nbdoctor.live.values import Module, Optimizer
 from nbdoctor.report import Finding
 from nbdoctor.rules.culprits import ungrounded
+from nbdoctor.source import rewrite
+from nbdoctor.source.cure import cure
 from nbdoctor.words import code
 
 REASONS = {
@@ -29,8 +33,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _unsafe_loss(evidence: Evidence, explanation: str) -> Finding | None:
-    from nbdoctor.source import rewrite
-    from nbdoctor.source.cure import cure
 
     site = evidence.sites[-1]
     source, call, statement = site.source, site.node, site.statement
@@ -62,10 +64,6 @@ def _unsafe_loss(evidence: Evidence, explanation: str) -> Finding | None:
 
 
 def _half_weights(evidence: Evidence, explanation: str) -> Finding | None:
-    from nbdoctor.flow.mend_modules import describe_parameter
-    from nbdoctor.live.values import Module, Optimizer
-    from nbdoctor.source import rewrite
-    from nbdoctor.source.cure import cure
 
     plan = evidence.interpreter("dtype").plan
     stepped = [

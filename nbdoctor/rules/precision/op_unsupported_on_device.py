@@ -15,6 +15,7 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if not (symptom := evidence.symptom("operator")):
         return
     operator, backend = symptom["operator"], symptom["backend"]
+    fixes: tuple[Fix, ...]
     if backend == "MPS":
         steps = (
             "`PYTORCH_ENABLE_MPS_FALLBACK=1` must be set before torch is imported. Those operators will be slower.",

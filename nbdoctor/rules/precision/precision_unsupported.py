@@ -10,6 +10,11 @@ from collections.abc import Iterator
 from nbdoctor.evidence import Evidence
 from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.advice import advise, said
+from nbdoctor.source import rewrite
+from nbdoctor.source.cure import cure
+from nbdoctor.source.reach import patch_everywhere
+from nbdoctor.source.syntax import is_move, receiver, string
+from nbdoctor.source.text import Patch, Source
 from nbdoctor.symptoms.devices import number_format
 
 # format: (title, advice, what to rewrite in names and strings)
@@ -44,11 +49,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _swap(evidence: Evidence, swaps: dict[str, str], step: str) -> tuple[Fix, ...]:
-    from nbdoctor.source import rewrite
-    from nbdoctor.source.cure import cure
-    from nbdoctor.source.reach import patch_everywhere
-    from nbdoctor.source.syntax import is_move, receiver, string
-    from nbdoctor.source.text import Patch, Source
 
     def patches_in(source: Source) -> Iterator[Patch]:
         for node in source.nodes(ast.AST):

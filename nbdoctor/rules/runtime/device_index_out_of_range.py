@@ -16,6 +16,7 @@ from nbdoctor.rules.advice import advise, said
 from nbdoctor.rules.summary import gpu_names
 from nbdoctor.words import code, plural
 
+INDEX_NAME = re.compile(r"(?i)(?:.*\.)?(?:(?:gpu|cuda|device)_?(?:ids?|idx|index|no|number)|gpu|cuda|cuda_device)")
 GENERAL = (
     "Use `cuda:0`, and start no more processes than `torch.cuda.device_count()`. Visible GPUs are numbered from 0."
 )
@@ -55,14 +56,11 @@ def _renumber(evidence: Evidence, count: int) -> tuple[list[tuple[str, str]], tu
         for node in source.nodes(ast.expr):
             parent = source.parents[node]
             name = dotted(parent.targets[0]) if isinstance(parent, ast.Assign) else getattr(parent, "arg", "") or ""
-            numbers = [getattr(item, "value", None) for item in getattr(node, "elts", [node])]
-            if re.search(r"(?i)gpu|device|cuda", name) and not re.search(
-                r"(?i)^n_|num|count|gpus$|per_|^device$", name
-            ):
-                if all(type(number) is int for number in numbers) and max(numbers, default=0) >= count:  # type: ignore[type-var, operator]
-                    yield rewrite.replace(
-                        source, node, "0" if isinstance(node, ast.Constant) else str([*range(min(count, len(numbers)))])
-                    )
+            items = getattr(node, "elts", [node])
+            numbers = [item.value for item in items if isinstance(item, ast.Constant) and type(item.value) is int]
+            if INDEX_NAME.fullmatch(name) and len(numbers) == len(items) and max(numbers, default=0) >= count:
+                valid = "0" if isinstance(node, ast.Constant) else str([*range(min(count, len(numbers)))])
+                yield rewrite.replace(source, node, valid)
 
     patches = patch_everywhere(evidence.code, evidence.sites, patches_in)
     places = []

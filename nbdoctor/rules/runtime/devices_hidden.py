@@ -120,6 +120,7 @@ def _from_machine(evidence: Evidence, value: str, places: list[Setting]) -> Find
         else "it comes from the environment that this process started in"
     )
     shown = code(redact.secrets(value)) if value else "empty"
+    fixes: tuple[Fix, ...]
     if not host.shared:
         fixes = (_correct(evidence, corrected(machine, value), places),)
     elif places:
@@ -164,9 +165,8 @@ def _correct(evidence: Evidence, value: str, places: list[Setting]) -> Fix:
     if evidence.command and places and places[-1].how == "shell":
         source, line = places[-1].source, places[-1].line
         rest = source.patched(patches, 0 if source.header else source.offset(line))
-        return Fix(
-            title, (), rest if source.header else re.match(r"(?:.*\\\n)*.*", rest)[0].strip(), "done", edits=edits
-        )  # type: ignore[index]
+        command = rest if source.header else re.split(r"(?<!\\)\n", rest)[0].strip()
+        return Fix(title, (), command, "done", edits=edits)
     started = not evidence.surveying or any(
         STARTS_CUDA.search(source.text) for source in evidence.code.mentioning("cuda")
     )

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
 from nbdoctor.report import Finding
-from nbdoctor.rules.execution.out_of_memory import by_numbers
+from nbdoctor.rules.execution.out_of_memory import batch, by_numbers, graphs, leftovers
 from nbdoctor.rules.execution.out_of_memory.shortage import Shortage
 
 OUTRANKS = ("cublas-cudnn-failure",)
@@ -27,8 +27,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         return
     cases = [by_numbers.other_process, by_numbers.fragmentation, by_numbers.never_fits]
     if evidence.sites and evidence.census.allocated:
-        from nbdoctor.rules.execution.out_of_memory import batch, graphs, leftovers
-
         cases[1:1] = [leftovers.earlier_traceback, graphs.leak, leftovers.unused]
         cases[-1:-1] = [graphs.inference, batch.too_large]
     shortage = Shortage.of(evidence)

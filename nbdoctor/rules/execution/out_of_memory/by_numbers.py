@@ -4,6 +4,7 @@ from nbdoctor.evidence import Evidence
 from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.advice import advise, restart_step, said
 from nbdoctor.rules.execution.out_of_memory.shortage import Shortage
+from nbdoctor.rules.summary import holder_detail
 from nbdoctor.words import code, listing, size
 
 SMALLER = (
@@ -77,8 +78,6 @@ def never_fits(evidence: Evidence, shortage: Shortage) -> Finding | None:
         if part in ("parameters", "gradients", "optimizer state")
     )
     if shortage.total and weights + shortage.request * moving > 0.8 * (shortage.total - shortage.foreign):
-        from nbdoctor.rules.summary import holder_detail
-
         facts = tuple(f"{code(holder.name)}: {holder_detail(holder)}" for holder in models[:3])
         explanation = "Its weights, with their gradients and optimizer state, leave no room whatever the batch."
         return Finding(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
+from nbdoctor.live.values import Module, Tensor
 from nbdoctor.report import Finding
 from nbdoctor.rules.execution.out_of_memory.shortage import RELEASE_TRACEBACK, Shortage
 from nbdoctor.rules.summary import free_argument, holder_detail
@@ -104,7 +105,6 @@ def graph_bytes(evidence: Evidence) -> int:
 
 def without_gradients(evidence: Evidence) -> list[Patch]:
     """`no_grad` around the innermost of the failed statements that is outside any model, if it needs no gradients."""
-    from nbdoctor.live.values import Module, Tensor
 
     tracked = any(
         isinstance(v, Tensor) and v.requires_grad and not v.is_a("Parameter")

@@ -1,0 +1,104 @@
+"""Inside real kernels, each in a new interpreter."""
+
+import time
+from statistics import median
+
+from tests.rig import kernels
+
+LOAD = """
+import time, psutil
+memory, start = psutil.Process().memory_info().rss, time.perf_counter()
+get_ipython().extension_manager.load_extension("{}")
+print(time.perf_counter() - start, psutil.Process().memory_info().rss - memory)
+"""
+HOOKS = """
+import timeit, types
+watcher = get_ipython().magics_manager.registry["NBDoctor"].watcher
+info = types.SimpleNamespace(raw_cell="loss = criterion(model(x), y)\\nloss.backward()\\n" * 10)
+result = types.SimpleNamespace(info=info, error_in_exec=None)
+print(min(timeit.repeat(lambda: (watcher.before(info), watcher.after(result)), number=2000, repeat=5)) / 2000)
+"""
+PRINTING = """
+import sys, time
+start = time.process_time()
+for line in range(1_000_000):
+    print(line, file=sys.{})
+seconds = time.process_time() - start
+"""
+MODEL = "import torch\nfrom torch import nn\nmodel = nn.Sequential(*(nn.Linear(4, 4) for _ in range({}))).cuda()\nx = torch.ones(2, 4)"
+LONG_HISTORY = "get_ipython().history_manager.input_hist_raw[1:1] = [f'x{n} = model(x) + {n}' for n in range(10_000)]"
+CROWD = "globals().update({f'v{n}': [n] for n in range(100_000)})\ncrowd = [[n] for n in range(1_000_000)]"
+
+
+def card_delay(kernel, cell):
+    """From the traceback to the card, by the kernel's clock."""
+    outcome = kernel.run(cell)
+    assert outcome.findings
+    sent = {message["msg_type"]: message["header"]["date"] for message in reversed(outcome.messages)}
+    return f"{(sent['display_data'] - sent['error']).total_seconds() * 1000:.0f} ms"
+
+
+def loading(folder):
+    for name in ("nbdoctor", "tracerite"):
+        runs = []
+        for _ in range(7):
+            with kernels.start(folder, None, fresh=True, load=False) as kernel:
+                runs.append([float(word) for word in kernel.ok(LOAD.format(name)).text.split()[-2:]])
+        yield (
+            f"%load_ext {name}",
+            f"{median(run[0] for run in runs) * 1000:.1f} ms, {median(run[1] for run in runs) / 1e6:.1f} MB",
+        )
+
+
+def healthy_cells(folder):
+    with kernels.start(folder, fresh=True) as kernel:
+        yield "both hooks", f"{float(kernel.ok(HOOKS).text) * 1e6:.0f} µs"
+        kernel.ok(f"{MODEL.format(2)}\n{CROWD}")
+        yield "both hooks, with torch and 100,000 variables", f"{float(kernel.ok(HOOKS).text) * 1e6:.0f} µs"
+    for stream in ("stdout", "stderr"):
+        seconds = {True: [], False: []}
+        for load in [True, False] * 3:
+            with kernels.start(folder, load=load) as kernel:
+                kernel.run(PRINTING.format(stream))
+                seconds[load].append(float(kernel.ok("print(seconds)").text))
+        yield (
+            f"a million lines on {stream}",
+            f"{min(seconds[True]) / min(seconds[False]) - 1:+.1%} of {min(seconds[False]):.1f} s",
+        )
+
+
+def cards(folder):
+    for label, set_up, cell in (
+        ("misplaced input", MODEL.format(3), "model(x)"),
+        ("out of memory", MODEL.format(3), "torch.empty(2**33, device='cuda')"),
+        ("misplaced input, 10,000 modules", MODEL.format(10_000), "model(x)"),
+        ("misplaced input, 10,000 cells of history", f"{MODEL.format(3)}\n{LONG_HISTORY}", "model(x)"),
+        ("misplaced input, a million objects", f"{MODEL.format(3)}\n{CROWD}", "model(x), crowd"),
+        ("out of memory, a million objects", f"{MODEL.format(3)}\n{CROWD}", "torch.empty(2**33, device='cuda')"),
+        ("hidden GPU (probes the driver)", "%env CUDA_VISIBLE_DEVICES=3\nimport torch", "torch.ones(1).cuda()"),
+    ):
+        with kernels.start(folder, fresh=True) as kernel:
+            kernel.ok(set_up)
+            yield f"{label}: first card, and second", f"{card_delay(kernel, cell)}, {card_delay(kernel, cell)}"
+
+
+def magics(folder):
+    with kernels.start(folder, fresh=True) as kernel:
+        kernel.ok(MODEL.format(3))
+        kernel.run("model(x)")
+        for cell in (
+            "%nbdoctor",
+            "%nbdoctor why",
+            "%nbdoctor fix",
+            "%nbdoctor memory",
+            "%nbdoctor report",
+            "%nbdoctor lint",
+            "import nbdoctor; nbdoctor.check()",
+            "pass",
+        ):
+            seconds = []
+            for _ in range(5):
+                start = time.perf_counter()
+                kernel.run(cell)
+                seconds.append(time.perf_counter() - start)
+            yield f"{cell}: round trip", f"{median(seconds) * 1000:.0f} ms"
