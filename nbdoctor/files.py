@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from nbdoctor.words import size
 LARGEST_LOG = 2**30
 LARGEST_NOTEBOOK = 2**28
 CHUNK = 1 << 18
-CONTROL_CHARACTER = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
+TERMINAL_CONTROLS = "\a\b\x1b"
 
 
 class BadInput(Exception):
@@ -40,7 +39,10 @@ def read_log(name: str) -> Iterator[str]:
         return
     with _opened(name, LARGEST_LOG) as file:
         chunk, total = file.read(CHUNK), 0
-        if len(CONTROL_CHARACTER.findall(chunk[:4096])) > max(len(chunk[:4096]) // 40, 2):
+        sample = chunk[:4096]
+        if sum(not (c.isprintable() or c.isspace() or c in TERMINAL_CONTROLS) for c in sample) > max(
+            len(sample) // 40, 2
+        ):
             raise BadInput(f"{name} is a binary file, not a log or traceback")
         while chunk:
             if (total := total + len(chunk)) > LARGEST_LOG:

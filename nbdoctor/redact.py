@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-SECRET_NAME = r"(?:token|secret|passw(?:or)?d|pwd|credential|api[-_]?key|access[-_]?key|private[-_]?key|auth)s?"
+SECRET_NAME = r"(?:token|secrets?|passw(?:or)?d|pwd|credentials?|(?:api|access|private)[-_]?key|auth)"
 TOKENS = (
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?",
     r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-|AIza|ya29\.|dapi|wandb_v1_|KGAT_)[\w-]{16,}",

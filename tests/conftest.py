@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.rig import kernels, machines
 
-pytest.register_assert_rewrite("tests.rig.scenarios")
+pytest.register_assert_rewrite("tests.rig.notebooks", "tests.rig.scenarios")
 settings.register_profile(
     "seeded", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

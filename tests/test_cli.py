@@ -18,7 +18,7 @@ SHOW = "import sys, helper, __main__\nprint(sys.argv, sys.path[0], __name__, __f
         ("def f():\n    {}['lr']\nf()", 1),
         ("import atexit, sys\natexit.register(print, 'bye')\nsys.excepthook = lambda *a: print('own hook')\n1 / 0", 1),
         ("def (", 1),
-        ("import os, time; os.kill(os.getpid(), 2); time.sleep(5)", -signal.SIGINT),
+        ("import signal as s; s.signal(2, s.default_int_handler); s.raise_signal(2)", -signal.SIGINT),
         ("import os; os.kill(os.getpid(), 15)", -signal.SIGTERM),
         (
             "import multiprocessing as m\ndef f(x): return x\nif __name__ == '__main__':\n    print(m.get_context('spawn').Pool(1).map(f, [1]))",

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import nbdoctor
-from nbdoctor.probes import mask
+from nbdoctor.probes.machine import Driver, Gpu, Machine
 from tests.recorded.record import COUNT_DEVICES
 from tests.rig import machines
 
@@ -37,9 +37,8 @@ def filled(template):
 
 
 def test_masks_are_read_as_the_driver_reads_them():
-    assert {t: len(mask.select(filled(t), [UUID])) for t in H100["masks"]} == {
-        t: n for t, (_, n) in H100["masks"].items()
-    }
+    machine = Machine(driver=Driver(gpus=(Gpu(uuid=UUID, mig=False),)))
+    assert {t: len(machine.shown_by(filled(t))) for t in H100["masks"]} == {t: n for t, (_, n) in H100["masks"].items()}
 
 
 def test_the_simulator_reads_masks_as_the_driver_does():

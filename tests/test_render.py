@@ -15,7 +15,7 @@ from nbdoctor.report import Edit, Finding, Fix, Link, MemoryBar, Report, Share
 
 MARKUP = st.lists(
     st.sampled_from(["<script>", "</pre>", "<img onerror=", '"', "'", "`", "&lt;", "\x1b[2J", "$"])
-    | st.text(max_size=4),
+    | st.text(min_size=1, max_size=4),
     min_size=1,
 ).map("".join)
 

@@ -11,66 +11,23 @@ import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
-import nbformat
 import papermill
-import psutil
 import pytest
 from nbconvert import HTMLExporter
 
 from docs import generate
 from tests.rig import machines
 from tests.rig.machines import COLAB, ROOT
-
-
-def cells_of(name):
-    notebook = nbformat.read(ROOT / "notebooks" / name, 4)
-    nbformat.validate(notebook)
-    return [cell for cell in notebook.cells if cell.cell_type == "code"]
-
-
-def follow(kernel, name):
-    """Go through a notebook as its reader does, running each fix. Returns the causes of its errors."""
-    causes = []
-    for cell in cells_of(name):
-        outcome = kernel.run(cell.source)
-        assert bool(outcome.of("error")) == ("raises-exception" in cell.metadata.get("tags", ())), cell.source
-        if outcome.failed:
-            causes.append(outcome.ids[0])
-            kernel.ok(outcome.fix["code"])
-    return causes
-
-
-@pytest.mark.parametrize(("python", "env"), [("current", {}), ("cpu", {"BINDER_REPO_URL": "x"})])
-def test_the_tour_needs_no_gpu_and_fits_in_binder(start, python, env):
-    kernel = start(None, python, env, load=False)
-    assert follow(kernel, "tour.ipynb") == ["no-gpu-attached", "dtype-mismatch", "meta-tensor"]
-    assert psutil.Process(kernel.pid).memory_info().rss < 2**30
-
-
-@pytest.mark.parametrize(
-    "machine",
-    [
-        "",
-        pytest.param(
-            "real",
-            marks=[
-                pytest.mark.gpu,
-                pytest.mark.skipif(not machines.has_real_gpu(), reason="it needs a real NVIDIA GPU"),
-            ],
-        ),
-    ],
-)
-def test_the_clinic(start, machine):
-    causes = ["input-on-cpu", "model-on-cpu", "tensor-to-numpy", "devices-hidden", "out-of-memory"]
-    assert follow(start(machine, load=False), "clinic.ipynb") == causes
+from tests.rig.notebooks import cells_of, follow
 
 
 def test_cards_survive_papermill_and_nbconvert(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", machines.environment(None)["PATH"])
-    done = papermill.execute_notebook(
-        ROOT / "notebooks/tour.ipynb", tmp_path / "out.ipynb", cwd=tmp_path, progress_bar=False
-    )
-    page, _ = HTMLExporter().from_notebook_node(done)
+    with suppress(papermill.PapermillExecutionError):  # it runs every cell, and then reports the tour's errors
+        papermill.execute_notebook(
+            ROOT / "notebooks/tour.ipynb", tmp_path / "out.ipynb", cwd=tmp_path, progress_bar=False
+        )
+    page, _ = HTMLExporter().from_filename(tmp_path / "out.ipynb")
     assert page.count(">Insert fix cell<") >= 3 and "dtype-mismatch" in page
 
 

@@ -73,7 +73,21 @@ def test_any_text_parses_or_is_known_not_to(text):
             "safe",
         ),
         ("with torch.no_grad():\n    x -= 1\n    net(x)", "with torch.no_grad():\n    net(x.cuda())", "safe"),
-        ("for b in bs:\n    opt.step()\n    net(x)", "for b in bs:\n    opt.step()\n    net(x.cuda())", "costly"),
+        (
+            "for b in bs:\n    opt.step()\n    if b: net(x)",
+            "for b in bs:\n    opt.step()\n    if b: net(x.cuda())",
+            "costly",
+        ),
+        (
+            "for i, b in enumerate(bs):\n    opt.step()\n    net(x)",
+            "net(x.cuda())\nimport itertools\nfor i, b in itertools.islice(enumerate(bs), 3, None):\n    opt.step()\n    net(x.cuda())",
+            "safe",
+        ),
+        (
+            "while go:\n    opt.step()\n    net(x)\n    if c: break",
+            "for _once in [None]:\n    net(x.cuda())\n    if c: break\nelse:\n    while go:\n        opt.step()\n        net(x.cuda())\n        if c: break",
+            "safe",
+        ),
         (
             "with open(p, 'w') as f:\n    f.write(s)\n    net(x)",
             "with open(p, 'w') as f:\n    f.write(s)\n    net(x.cuda())",
@@ -84,7 +98,7 @@ def test_any_text_parses_or_is_known_not_to(text):
 def test_finished_work_is_not_repeated_or_else_is_named(cell, resumed, risk):
     source = Source(cell)
     fix = failure_at(source, calls(source)[0], i=2)
-    assert (fix.code, fix.risk, bool(fix.steps)) == (resumed, risk, risk == "costly")
+    assert (fix.code, fix.risk, "again" in "".join(fix.steps)) == (resumed, risk, risk == "costly")
 
 
 def test_an_edit_is_widened_until_no_other_cell_matches():

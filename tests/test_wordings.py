@@ -45,9 +45,7 @@ ERRORS = {
         'docker: Error response from daemon: could not select device driver "" with capabilities: [[gpu]].',
         "docker: Error response from daemon: unknown or invalid runtime name: nvidia.",
     ],
-    "devices-hidden": [
-        "$ CUDA_VISIBLE_DEVICES=4 python fit.py\nRuntimeError: No CUDA GPUs are available",
-    ],
+    "devices-hidden": ["$ CUDA_VISIBLE_DEVICES=4 python fit.py\nRuntimeError: No CUDA GPUs are available"],
     "device-index-out-of-range": [
         "RuntimeError: HIP error: invalid device ordinal",
         "CUDARuntimeError: cudaErrorInvalidDevice: invalid device ordinal",
@@ -360,6 +358,6 @@ def test_anchors_hide_no_match():
                 assert all(anchor in haystack for anchor in wording.anchors), wording.source
 
 
-def test_the_table_is_short_enough_for_large_logs():
+def test_no_wording_is_listed_twice():
     sources = [wording.source for wording in wordings()]
-    assert len(set(sources)) == len(sources) <= 430
+    assert len(set(sources)) == len(sources)

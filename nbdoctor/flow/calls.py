@@ -98,6 +98,12 @@ def _tensor(operand: Operand) -> Tensor:
     return operand.value
 
 
+def _ignored(arguments: Sequence[Operand]) -> object:
+    return next(
+        (getattr(argument.value, "value", None) for argument in arguments if argument.key == "ignore_index"), None
+    )
+
+
 class Calls:
     def __init__(self, interpreter: Interpreter) -> None:
         self.interpreter, self.plan = interpreter, interpreter.plan
@@ -139,7 +145,7 @@ class Calls:
 
     def _formats_clash(self, have: str, wanted: str) -> bool:
         """Autocast reconciles every float format but float64, so the others count only where the error says so."""
-        differ = have in FLOATS and wanted in FLOATS and have != wanted
+        differ = (have in FLOATS or (have == "uint8" and self.plan.now)) and wanted in FLOATS and have != wanted
         return differ and (self.interpreter.goal == "dtype" or have == "float64")
 
     def for_host(self, operands: Sequence[Operand], taker: str, as_array: bool = False) -> None:
@@ -196,7 +202,7 @@ class Calls:
         name = self.plan.name_of(module, callee.text or module.kind, whole=True)
         if "cpu" in homes and device != "cpu" and self.interpreter.is_watching:
             source = self.interpreter.outermost_name(on_gpu[0]) if on_gpu else name
-            ModuleMender(self.plan, Want(device), source).mend(callee, module)
+            ModuleMender(self.plan, Want(device), source, self.interpreter.evaluate).mend(callee, module)
         dtype = (
             module.dtypes[0]
             if (len(module.dtypes) == 1 and "Norm" not in module.kind) or (self.plan.now and module.dtypes)
@@ -218,10 +224,14 @@ class Calls:
         result = Tensor(
             device=device, dtype=dtype or next((_tensor(t).dtype for t in inputs), ""), ident=-len(self.outputs) - 1
         )
-        widths = [
-            (size, part.ident) for _, part in module.walk() if isinstance(size := part.constant(".out_features"), int)
-        ]
-        self.outputs[result.ident] = widths[-1] if widths and self.interpreter.goal == "indices" else (0, 0)
+        if self.interpreter.goal == "indices":
+            sizes = (
+                (part.constant(".out_features") or part.constant(".out_channels"), part.ident)
+                for _, part in module.walk()
+            )
+            self.outputs[result.ident] = (
+                [(size, ident) for size, ident in sizes if isinstance(size, int)] or [(0, 0)]
+            )[-1]
         return result
 
     def _is_odd_one_out(self, layer: Module, dtype: str) -> bool:
@@ -233,23 +243,29 @@ class Calls:
         if self.interpreter.goal != "indices":
             return
         if module.is_a(*CLASS_LOSSES):
-            self._note_labels(inputs)
+            self._note_labels(inputs, module.constant(".ignore_index"))
         tables = [part for _, part in module.walk() if part.is_a("Embedding", "EmbeddingBag")]
         heads = [part for _, part in module.walk() if part.is_a("Linear")]
         for position, operand in enumerate(inputs):
             key, tensor = operand.key, _tensor(operand)
             if tables and (key == "input_ids" or (not key and position == 0)):
                 self._note(tensor, tables[0].constant(".num_embeddings"), tables[0].ident, "token")
+                for path, table in module.walk() if tensor.shape and len(tensor.shape) == 2 else ():
+                    if table in tables and path.endswith(("position_embeddings", "wpe")):
+                        positions = Tensor(device="cpu", extremes=(0, (tensor.shape or (0,))[-1] - 1))
+                        self._note(positions, table.constant(".num_embeddings"), table.ident, "token")
             elif heads and key == "labels":
                 self._note(tensor, heads[-1].constant(".out_features"), heads[-1].ident, "label")
 
-    def _note_labels(self, inputs: Sequence[Operand]) -> None:
-        if len(inputs) >= 2 and self.interpreter.goal == "indices":
+    def _note_labels(self, inputs: Sequence[Operand], ignored: object) -> None:
+        if (
+            len(inputs) >= 2
+            and self.interpreter.goal == "indices"
+            and ignored not in (_tensor(inputs[1]).extremes or ())
+        ):
             scores = _tensor(inputs[0])
-            size, layer = self.outputs.get(scores.ident) or (
-                scores.shape[1] if scores.shape and len(scores.shape) > 1 else 0,
-                0,
-            )
+            known = scores.shape[1] if scores.shape and len(scores.shape) > 1 else 0
+            size, layer = self.outputs.get(scores.ident, (known, 0))
             self._note(_tensor(inputs[1]), size, layer, "label")
 
     def _note(self, indices: Tensor, size: object, layer: int, purpose: str) -> None:
@@ -297,6 +313,8 @@ class Calls:
         if name == "numpy":
             self.for_host([owner], ".numpy()")
             return Array(dtype=tensor.dtype, package="numpy")
+        if name == "size" and tensor.shape is not None:
+            return self.interpreter.dimension(tensor, arguments[0].value if arguments else None)
         if name in NOT_TENSORS:
             return None
         if name in KEEPS_VALUES:
@@ -344,10 +362,11 @@ class Calls:
                 kinds=(name,) if name != "Sequential" else (),
                 package="torch",
                 devices=(home,) if weighted else held + inner,
+                members={".ignore_index": Constant(value=_ignored(arguments))},
                 dtypes=("",) * weighted,
             )
         if name in CLASS_LOSSES:
-            self._note_labels([t for argument in arguments for t in tensors_in(argument)])
+            self._note_labels([t for argument in arguments for t in tensors_in(argument)], _ignored(arguments))
         if name.endswith("_like") and (like := self.combine(arguments[:1])):
             return replace(
                 like, device=self._destination("", [a for a in arguments if a.key == "device"]) or like.device
@@ -380,6 +399,12 @@ class Calls:
             [n.value for n in ast.walk(literal) if isinstance(n, ast.Constant)] if isinstance(literal, ast.List) else []
         )
         plain = numbers and all(type(n) is int for n in numbers) and re.fullmatch(r"[\d\s,\[\]]+", arguments[0].text)
+        if (
+            name == "arange"
+            and isinstance(end := [a.value for a in arguments if not a.key][-1], Constant)
+            and isinstance(end.value, int)
+        ):
+            return Tensor(device=device or "cpu", dtype=dtype, extremes=(0, end.value - 1))
         return Tensor(
             device=device or getattr(data, "device", "cpu"),
             dtype=dtype,

@@ -289,6 +289,8 @@ class Interpreter:
                 return [sequence([None, Tensor(device="cpu", extremes=labels[0].extremes, ident=labels[0].ident)])]
             return [Tensor(device="cpu", kinds=("batch",))]
         if value and value.items and not value.is_a("dict", "UserDict"):
+            if isinstance(value.items[0], Constant):  # one number does not stand for the others
+                return [None]
             return value.items[: MOST_ROUNDS if isinstance(value.items[0], Module) else 1]
         return [None]
 
@@ -333,6 +335,8 @@ class Interpreter:
             case ast.UnaryOp(operand=inner, op=sign):
                 result = self.evaluate(scope, inner)
                 if isinstance(result, Constant):
+                    if isinstance(sign, ast.USub) and isinstance(result.value, int):
+                        return Constant(value=-result.value)
                     return Constant(value=not result.value) if isinstance(sign, ast.Not) else None
                 return result
             case ast.IfExp(test=test, body=body, orelse=other):
@@ -357,11 +361,22 @@ class Interpreter:
         if isinstance(owner, Tensor):
             if name in ("device", "dtype"):
                 return Constant(value=getattr(owner, name))
-            is_fact = name in ("shape", "ndim", "requires_grad") or name.startswith("is_")
+            if name == "shape":
+                return self.dimension(owner, None)
+            is_fact = name in ("ndim", "requires_grad") or name.startswith("is_")
             return None if is_fact else replace(owner, shape=None)  # `.T`, `.data`, or a model output's `.logits`
         if isinstance(owner, Module) and name == "device" and ".device" not in owner.members and owner.devices:
             return Constant(value=self.plan.placed.get(owner.ident, owner.devices[0]))
+        if owner and owner.is_a("UserDict"):  # a tokenizer's output has its entries as attributes too
+            return owner.members.get(f"['{name}']")
         return owner.members.get(f".{name}") if owner else None
+
+    def dimension(self, tensor: Tensor, axis: Value | None) -> Value | None:
+        """One of a tensor's sizes, or with no axis, all of them."""
+        sizes = [Constant(value=size) for size in tensor.shape or ()]
+        if isinstance(axis, Constant) and isinstance(axis.value, int):
+            return sizes[axis.value] if -len(sizes) <= axis.value < len(sizes) else None
+        return sequence(sizes) if sizes else None
 
     def _key(self, scope: Scope, node: ast.Subscript | ast.Attribute) -> str:
         if isinstance(node, ast.Attribute):
@@ -382,9 +397,13 @@ class Interpreter:
             return owner.value
         if not owner.value:
             return None
+        if isinstance(index.value, Constant) and index.value.value == -1 and owner.value.is_a("list", "tuple"):
+            return next(reversed(owner.value.items), None)
         if key := self._key(scope, node):
             return owner.value.members.get(key) or owner.value.members.get(f".{key[2:-2]}")
-        return owner.value if isinstance(node.slice, ast.Slice) else self._elements(owner.value)[-1]
+        if isinstance(node.slice, ast.Slice):
+            return owner.value if self._elements(owner.value)[0] else None
+        return self._elements(owner.value)[-1]
 
     def _binary(self, scope: Scope, node: ast.expr, left: Operand, right: Operand) -> Value | None:
         self._arrive(scope, node)

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from nbdoctor.flow import origins
-from nbdoctor.flow.plan import CASTS, Location, Plan
-from nbdoctor.flow.scope import Operand, Want
-from nbdoctor.live.values import Function, Module, Tensor, Value
+from nbdoctor.flow.plan import CASTS, Location, Plan, Role
+from nbdoctor.flow.scope import Operand, Scope, Want
+from nbdoctor.live.values import Constant, Function, Module, Tensor, Value
 from nbdoctor.source import layers, rewrite
-from nbdoctor.source.syntax import assigned, called, dotted, in_scope, names, receiver
-from nbdoctor.source.text import Patch, Source
+from nbdoctor.source.effects import root_name
+from nbdoctor.source.syntax import assigned, called, dotted, in_scope, is_move, names, receiver
+from nbdoctor.source.text import LOOPS, Patch, Source
 from nbdoctor.words import code as quoted
+
+LIGHTNING_RUNS = ("fit", "validate", "test", "predict")
+CONFIGURING = re.compile(r"(named_)?(parameters|children)|train|eval|load_state_dict|requires_grad_|apply|print")
 
 
 @dataclass
@@ -21,11 +26,15 @@ class ModuleMender:
     plan: Plan
     want: Want
     other: str
+    evaluate: Callable[[Scope, ast.expr], Value | None] = lambda scope, node: None
 
     def mend(self, operand: Operand, module: Module) -> None:
         """Mend the layer that clashed, and with it everything else that is astray in the same model."""
         location = self.plan.locate(module.ident)
-        if not location or not isinstance(location.root, Module):
+        is_throwaway = (
+            location and location.scope.module and location.root_path.isidentifier() and location.root_path != "self"
+        )
+        if not location or not isinstance(location.root, Module) or (is_throwaway and _making(operand)):
             self._new_layer(operand, module)
         elif not location.root.members.get(".hf_device_map"):  # accelerate has placed it, and would refuse the move
             before = len(self.plan.culprits)
@@ -66,53 +75,68 @@ class ModuleMender:
     def _move(self, location: Location, path: str, module: Module) -> None:
         scope, line = location.scope, f"{path}{self._conversion(location)}"
         # An optimizer's state does not follow its parameters, but loading it again puts it beside them.
-        reloads = [
-            f"{name}.load_state_dict({name}.state_dict())" for name, o in self.plan.optimizers(module) if o.has_state
-        ]
-        catch_up = "\n".join([line, *reloads]) if scope is self.plan.stack[0] else ""
-        failed = scope.source.outermost(scope.failed or scope.node.body[-1], scope.node)
-        patches, why = self._at_creation(location, path, module, catch_up)
-        if reloads or not patches:
-            inside = scope.failed and path.partition(".")[0].partition("[")[0] in names(failed, context=ast.Store)
-            before = scope.source.statement(scope.failed) if inside and scope.failed else failed
-            patches = [rewrite.insert_before(scope.source, before, "\n".join([line, *reloads]), catch_up)]
+        trainers = [name for name, optimizer in self.plan.optimizers(module) if optimizer.has_state]
+        lines = "\n".join([line, *(f"{name}.load_state_dict({name}.state_dict())" for name in trainers)])
+        catch_up = lines if scope is self.plan.stack[0] else ""
+        patches, why = self._after_its_trip(location, path, catch_up)
+        if not why:
+            patches, why = self._at_creation(location, path, module, catch_up)
+            patches = [] if trainers else patches
+        if not patches:
+            use = scope.failed or scope.node.body[-1]
+            before = scope.source.outermost(use, scope.node)
+            if root_name(ast.parse(path, mode="eval").body) in names(
+                before, context=ast.Store
+            ):  # it is made in that loop
+                before = scope.source.statement(use)
+            patches = [rewrite.insert_before(scope.source, before, lines, catch_up)]
         self.plan.add(*patches)
-        self.plan.blame(
-            path,
-            module,
-            "model" if path == location.root_path and module.dtypes else "part",
-            self.want,
-            self.other,
-            why,
-        )
+        role: Role = "model" if path == location.root_path and module.dtypes else "part"
+        self.plan.blame(path, module, role, self.want, self.other, why)
         self._settle(module)
+
+    def _after_its_trip(self, location: Location, path: str, catch_up: str) -> tuple[list[Patch], str]:
+        """Bring a model back where an earlier round of the failed loop sent it to the CPU."""
+        scope, source = location.scope, location.scope.source
+        loops = [outer for outer in source.ancestors(scope.failed or scope.node) if isinstance(outer, LOOPS)]
+        for node in in_scope(*loops[-1:]) if self.want.device else ():
+            if _sends_to_cpu(node, path):
+                statement = source.statement(node)
+                why = f"{source.where(statement.lineno)} moves it there, with {quoted(source.segment(node))}"
+                back = rewrite.insert_after(source, statement, f"{path}{self._conversion(location)}")
+                # The loop may start again before that line, so the live model is moved in any case.
+                self.plan.prelude += [catch_up] * bool(catch_up)
+                return [back], why
+        return [], ""
 
     def _at_creation(self, location: Location, path: str, module: Module, catch_up: str) -> tuple[list[Patch], str]:
         """The move at the place where the module is made, unless it is used there on the CPU; and why it is astray."""
-        scope, used, why = location.scope, False, ""
-        for source, statement in origins.history(
-            self.plan.code, scope, location.root_path, scope.failed or scope.node.body[-1]
-        ):
+        scope, why = location.scope, ""
+        use = scope.failed or scope.node.body[-1]
+        uses: list[ast.Call] = []
+        for source, statement in origins.history(self.plan.code, scope, location.root_path, use):
             where = source.where(statement.lineno)
-            if branch := origins.skipped_condition(source, statement, path, scope.failed or statement):
+            calls = [node for node in in_scope(statement) if isinstance(node, ast.Call)]
+            if branch := origins.skipped_condition(source, statement, path, use):
                 why = origins.explain_condition(scope, source, branch)
             elif value := assigned(statement, path):
-                late = path != location.root_path
-                why = why or (f"{where} attaches it after the model was converted" if late and self.want.dtype else
-                              f"{where} attaches it after the model was moved" if late else
-                              f"{where} creates it, and nothing moves it")  # fmt: skip
-                if used or not isinstance(value, ast.Call):
+                if is_move(value) or "device=" in source.segment(value):
+                    return [], why or f"{where} places it, but it is not there now"
+                if path != location.root_path:
+                    why = (
+                        why or f"{where} attaches it after the model was {'converted' if self.want.dtype else 'moved'}"
+                    )
+                elif not uses:
+                    why = why or f"{where} creates it, and nothing moves it"
+                if uses or not isinstance(value, ast.Call):
                     return [], why
                 return rewrite.append(source, value, self._conversion(location, (source, statement)), catch_up), why
             elif not hasattr(statement, "body"):
-                calls = [
-                    node
-                    for node in in_scope(statement)
-                    if isinstance(node, ast.Call) and _uses(node, location.root_path)
-                ]
-                if any(called(call) == "cpu" and dotted(receiver(call) or call) == path for call in calls):
-                    return [], f"{where} moves it to the CPU"
-                used = used or bool(calls)
+                if trip := next((call for call in calls if _sends_to_cpu(call, path)), None):
+                    return [], f"{where} moves it there, with {quoted(source.segment(trip))}"
+                uses += [call for call in calls if _uses(call, location.root_path)]
+                if module.is_a("LightningModule") and any(called(call) in LIGHTNING_RUNS for call in uses):
+                    return [], f"Lightning moved it back to the CPU at the end of {where}"
         return [], why
 
     def _unregistered(self, root: Module, container: Value) -> bool:
@@ -157,35 +181,66 @@ class ModuleMender:
             self.plan.add(rewrite.insert_before(scope.source, before, "\n".join(lines), catch_up))
 
     def _new_layer(self, operand: Operand, module: Module) -> None:
-        """A layer with no path from a variable: one that is made where it is used."""
+        """A layer that is made where it is used. In `forward`, moving it would only hide that it never learns."""
         scope, node = operand.scope, operand.node
         if node is None or not self.want.device:
             return
-        why = ""
+        why, making = "", _making(operand)
         if scope.module and module.dtypes:
-            why = "it is created anew in each call, so it starts on the CPU and never learns: create it in `__init__`"
+            why = "`forward` makes it anew in each call, so it starts on the CPU and never learns"
         self.plan.blame(operand.text, module, "model" if module.dtypes else "part", self.want, self.other, why)
+        if why and making and self._into_init(scope, making, node.id if isinstance(node, ast.Name) else ""):
+            self.plan.caveats.append("The layer is now made once, in `__init__`, and is trained with the rest.")
+            return
+        self.plan.caveats += ["The layer still gets new random weights in each call: make it in `__init__`."] * bool(
+            why
+        )
         self.plan.add(*rewrite.append(scope.source, node, f".to({self.plan.device_text(scope, self.want.device)})"))
+
+    def _into_init(self, scope: Scope, making: ast.Call, name: str) -> bool:
+        source, owner, top = scope.source, scope.module, self.plan.stack[0]
+        inits = [s for s in getattr(source.parents[scope.node], "body", ()) if getattr(s, "name", "") == "__init__"]
+        location = self.plan.locate(owner.ident) if owner else None
+        name = name or called(making).lower()
+        if not (owner and inits and location and isinstance(location.root, Module)) or f".{name}" in owner.members:
+            return False
+        fixed = []
+        for size in (*making.args, *(argument.value for argument in making.keywords)):
+            value = self.evaluate(scope, size)
+            if names(size) and not (isinstance(value, Constant) and isinstance(value.value, int)):
+                return False
+            fixed += (
+                [rewrite.replace(source, size, str(value.value))] if isinstance(value, Constant) and names(size) else []
+            )
+        layer, live = source.patched(fixed, source.start(making), source.end(making)), f"{location.path}.{name}"
+        lines = [f"{live} = {layer}{self._conversion(location)}"]
+        lines += [
+            f'{n}.param_groups[0]["params"] += {live}.parameters()' for n, _ in self.plan.optimizers(location.root)
+        ][:1]
+        catch_up = "\n".join(lines) if location.scope is top else ""
+        self.plan.add(rewrite.insert_after(source, inits[0].body[-1], f"self.{name} = {layer}", catch_up))
+        self.plan.add(rewrite.replace(source, making, f"self.{name}"))
+        return True
+
+
+def _making(operand: Operand) -> ast.Call | None:
+    """The `nn.Linear(...)` that an operand is, or that its function assigns to it."""
+    values = [operand.node, *(assigned(node, operand.text) for node in in_scope(*operand.scope.node.body))]
+    return next((value for value in values if isinstance(value, ast.Call) and "nn." in dotted(value.func)), None)
 
 
 def _uses(call: ast.Call, name: str) -> bool:
     """Whether a call runs a model or hands it on, as opposed to configuring it."""
-    configures = (
-        "parameters",
-        "named_parameters",
-        "train",
-        "eval",
-        "load_state_dict",
-        "requires_grad_",
-        "apply",
-        "print",
-        "children",
-    )
     direct = [call.func, *call.args, *(argument.value for argument in call.keywords)]
-    return called(call) not in configures and any(dotted(part).partition(".")[0] == name for part in direct)
+    return not CONFIGURING.fullmatch(called(call)) and any(dotted(part).partition(".")[0] == name for part in direct)
+
+
+def _sends_to_cpu(node: ast.AST, path: str) -> bool:
+    explicit = called(node) == "cpu" or (is_move(node) and "'cpu'" in ast.unparse(node).rpartition(".to(")[2])
+    return explicit and dotted(receiver(node) or node) == path
 
 
 def describe_parameter(plan: Plan, module: Module) -> str:
-    """`net[0].weight on cuda:0`, for a layer that took part in a clash."""
-    path, tensor = next(module.tensors(), ("", None))
+    """`net[0].weight` and its device, for a layer that took part in a clash."""
+    path, tensor = module.first_weight or ("", None)
     return f"{quoted(plan.name_of(module, module.kind) + path)}: {tensor}" if tensor else ""

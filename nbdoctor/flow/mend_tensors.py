@@ -56,7 +56,7 @@ class TensorMender:
     def mend(self, operand: Operand) -> None:
         scope, node, value = operand.scope, operand.node, operand.value
         if operand.whole:
-            self.mend(operand.whole)
+            self._entry(operand, operand.whole)
         elif node is None or value is None:
             return
         elif self.want.host or self.want.device == "cpu":
@@ -68,7 +68,36 @@ class TensorMender:
         elif base := self._derived_from(scope, node):
             self.mend(base)
         else:
-            self._at_use(operand, self._origin(scope.source, node))
+            self._at_use(operand, self._left_behind(scope, node) or self._origin(scope.source, node))
+
+    def _entry(self, operand: Operand, whole: Operand) -> None:
+        """A tensor that was unpacked from a container: mend it where it was put in, or else the whole container."""
+        scope, path = whole.scope, f"{whole.text}[{operand.key!r}]"
+        if isinstance(whole.node, ast.Name) and whole.value and operand.value and self._is_partly_there(whole.value):
+            for source, statement in origins.history(self.plan.code, scope, whole.text, whole.node):
+                if (value := assigned(statement, path)) and source is scope.source:
+                    self._blame(operand, f"{source.where(statement.lineno)} adds it, and does not move it", path)
+                    self.plan.add(
+                        *self._convert(operand, value, f"{path} = {self._moved(operand, path)}" * scope.is_top)
+                    )
+                    return
+                if origins.binds(statement, whole.text):
+                    break
+            self._blame(operand, f"only a part of {quoted(whole.text)} is moved", path if operand.key else whole.text)
+            self.plan.add(*self._convert(whole, whole.node))
+        else:
+            self.mend(whole)
+
+    def _is_partly_there(self, container: Value) -> bool:
+        return any(isinstance(part, Tensor) and part.device == self.want.device for part in container.members.values())
+
+    def _left_behind(self, scope: Scope, node: ast.expr) -> str:
+        """Why an entry or field of a batch is astray, if the others are not."""
+        batch = _lookup(scope, node.value) if isinstance(node, ast.Subscript | ast.Attribute) else None
+        if not batch or isinstance(batch, Module) or not self._is_partly_there(batch):
+            return ""
+        self.role = "input"
+        return f"only a part of {quoted(self.plan.name_of(batch, 'the batch'))} is moved"
 
     def _blame(self, operand: Operand, why: str = "", name: str = "") -> None:
         if operand.value:
@@ -244,8 +273,7 @@ class TensorMender:
     def _origin(self, source: Source, value: ast.expr) -> str:
         where, text = source.where(value.lineno), quoted(source.segment(value))
         if not self.want.device:
-            numpy = " (NumPy's default format is float64)" if "numpy" in text or "np." in text else ""
-            return f"it comes from {text} in {where}{numpy}"
+            return "" if is_move(value) else f"it comes from {text} in {where}"
         if is_move(value):
             return f"{where} puts it there, with {text}"
         function = source.around(value, ast.FunctionDef)

@@ -71,6 +71,8 @@ class Plan:
     index_uses: list[IndexUse] = field(default_factory=list)
     placed: dict[int, str] = field(default_factory=dict)  # the devices that objects will be on, by id
     run_again: list[tuple[Source, ast.stmt]] = field(default_factory=list)  # their results are stale after the fix
+    prelude: list[str] = field(default_factory=list)  # for the live kernel alone
+    caveats: list[str] = field(default_factory=list)  # how the fix changes results
     now: bool = False
     _patches: list[Patch] = field(default_factory=list)
     _rebindings: dict[tuple[Source, ast.stmt], dict[str, tuple[str, bool]]] = field(default_factory=dict)
@@ -149,13 +151,15 @@ class Plan:
     def device_text(self, scope: Scope, device: str, at: tuple[Source, ast.AST] | None = None) -> str:
         """How code in a scope should name a device: as the user already does, if possible. `at` is an earlier place."""
         if module := scope.module:
-            for name in scope.parameters:
-                if isinstance(value := scope.names.get(name), Tensor) and value.device == device:
+            given = {name: value for name in scope.parameters[1:] if (value := scope.names.get(name))}
+            parts = {name + key: part for name, value in given.items() for key, part in value.members.items()}
+            for name, value in (given | parts).items():
+                if isinstance(value, Tensor) and value.device == device:
                     return f"{name}.device"
             if module.is_a("LightningModule"):
                 return "self.device"
-            if module.dtypes and not module.constant(".device"):
-                return "next(self.parameters()).device"
+            if weight := module.first_weight:  # in a DataParallel replica, `parameters()` is empty
+                return f"self{weight[0]}.device"
         visible = {**scope.globals, **scope.names}
         visible |= {
             name + key: member

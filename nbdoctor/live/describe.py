@@ -19,6 +19,7 @@ MOST_PER_VARIABLE = 3000  # containers and plain objects; modules and their tens
 DEEPEST = 5
 MOST_INTEGERS = 20_000_000
 DEVICE = re.compile(r"cpu|(?:cuda|mps|xpu)(?::\d+)?")
+SETTING_TYPES = ("str", "int", "bool", "device", "dtype")
 MODULE_REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
@@ -165,8 +166,11 @@ class Describer:
             return Library(name=f"{thing.__module__}.{thing.__name__}")
         if peek.is_a(thing, type):
             module = peek.class_module(thing)
-            made = Value(kinds=("type", *self._class(thing)[0]))
-            return made if _is_user_module(module) else Library(name=f"{module}.{peek.class_name(thing)}")
+            if not _is_user_module(module):
+                return Library(name=f"{module}.{peek.class_name(thing)}")
+            fields = peek.class_dict(thing).items()  # a class of settings, such as `CFG.device`
+            plain = {f".{k}": v for k, v in fields if k[0] != "_" and peek.class_name(type(v)) in SETTING_TYPES}
+            return Value(kinds=("type",), members={key: self.describe(item, DEEPEST) for key, item in plain.items()})
         if peek.is_a(thing, types.ModuleType):
             own = peek.attributes(thing)
             if type(name := own.get("__name__")) is str and not _is_user_module(name):

@@ -72,6 +72,12 @@ class Module(Value):
     def children(self) -> dict[str, Module]:
         return {key: child for key in self.registered if isinstance(child := self.members[key], Module)}
 
+    @property
+    def first_weight(self) -> tuple[str, Tensor] | None:
+        """Its first parameter and the path to it, or else its first buffer."""
+        parameters = (entry for entry in self.tensors() if entry[1].is_a("Parameter"))
+        return next(parameters, None) or next(self.tensors(), None)
+
     def walk(self, path: str = "") -> Iterator[tuple[str, Module]]:
         yield path, self
         for key, child in self.children.items():

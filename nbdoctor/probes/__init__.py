@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 
 from nbdoctor.faults import contained
@@ -20,12 +21,16 @@ def probe(
     environ = {**os.environ, **overrides}
     env = {name: environ[name] for name in VARIABLES if name in environ}
     machine = Machine(live=True, system=platform.system(), env=env)
-    with contained("driver probe", notes), driver.Probe() as child:  # it works while the files are read
+    with ExitStack() as stack:
+        child = None
+        with contained("driver probe", notes):
+            child = stack.enter_context(driver.Probe())  # it works while the files are read
         with contained("host probe", notes):
             machine = replace(machine, host=host.recognise(environ, vscode), hardware=host.hardware(environ))
         with contained("software probe", notes):
             machine = replace(machine, software=software.read(python, environ))
-        machine = replace(machine, driver=child.result())
+        with contained("driver probe", notes):
+            machine = replace(machine, driver=child.result()) if child else machine
     if deep and machine.torch:
         with contained("deep probe", notes):
             from nbdoctor.probes.trial import run_trial

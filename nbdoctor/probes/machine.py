@@ -166,7 +166,12 @@ class Machine:
     @property
     def visible(self) -> tuple[Gpu, ...]:
         """The GPUs that the mask lets CUDA see, in CUDA's order."""
-        return tuple(self.gpus[index] for index in mask.select(self.env.get(MASK), [gpu.uuid for gpu in self.gpus]))
+        return self.shown_by(self.env.get(MASK))
+
+    def shown_by(self, value: str | None) -> tuple[Gpu, ...]:
+        if value and value.startswith("MIG-"):  # an instance of a partitioned GPU; NVML's list does not say which
+            return tuple(gpu for gpu in self.gpus if gpu.mig is not False)[:1]
+        return tuple(self.gpus[index] for index in mask.select(value, [gpu.uuid for gpu in self.gpus]))
 
     @property
     def driver_is_too_old(self) -> bool:

@@ -8,8 +8,6 @@ def select(mask: str | None, uuids: Sequence[str]) -> list[int]:
     """The indices of the GPUs that `mask` shows. The list ends at its first invalid entry; a repeat empties it."""
     if mask is None:
         return list(range(len(uuids)))
-    if mask.startswith("MIG-"):  # an instance of one of the GPUs; NVML's list does not say which
-        return [0] if uuids else []
     chosen: list[int] = []
     for entry in mask.split(","):
         index = _by_uuid(entry, uuids) if mask.startswith("GPU-") else _by_number(entry)

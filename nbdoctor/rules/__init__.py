@@ -17,8 +17,8 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-from nbdoctor.evidence import Evidence
-from nbdoctor.faults import contained
+from nbdoctor import faults
+from nbdoctor.evidence import NO_CUDA, Evidence, Gatherers, Past
 from nbdoctor.probes.machine import Machine
 from nbdoctor.report import Finding, Report
 from nbdoctor.rules import follow_ups, summary
@@ -47,14 +47,11 @@ def rule(cause: str) -> ModuleType:
 
 def decide(evidence: Evidence, only: tuple[str, ...] = ()) -> Report:
     findings = list(_findings(evidence, only))
-    if not findings and not evidence.surveying and evidence.doubts_machine:
-        # The machine looks sound from here, yet something failed: say what the text alone suggests.
-        unseen = replace(evidence, gather=replace(evidence.gather, machine=lambda: Machine(host=evidence.machine.host)))
-        looked = summary.unexplained(evidence.machine)
-        findings = [replace(f, confidence="possible", evidence=(*f.evidence, looked)) for f in _findings(unseen, only)]
+    if not findings and not evidence.surveying and (evidence.symptom(*NO_CUDA) or faults.has_failed(evidence.notes)):
+        findings = _from_wording_alone(evidence)
     outranked = {id for f in findings if f.confidence != "possible" for id in getattr(rule(f.id), "OUTRANKS", ())}
     findings = sorted((finding for finding in findings if finding.id not in outranked), key=_precedence)
-    with contained("follow-up advice", evidence.notes):
+    with faults.contained("follow-up advice", evidence.notes):
         findings = [
             follow_ups.complete(finding, evidence, registry()[finding.id] not in MACHINE_FAMILIES)
             for finding in findings
@@ -64,12 +61,20 @@ def decide(evidence: Evidence, only: tuple[str, ...] = ()) -> Report:
     return Report(tuple(findings), verdict, memory=bars, notes=tuple(evidence.notes))
 
 
+def _from_wording_alone(evidence: Evidence) -> list[Finding]:
+    """Something failed, yet the facts show no cause or could not be used: say what the message suggests."""
+    machine = evidence.machine
+    blind = replace(evidence, gather=Gatherers(machine=lambda: Machine(host=machine.host)), past=Past(), remembered={})
+    looked = [summary.unexplained(machine)] if evidence.doubts_machine else []
+    return [replace(f, confidence="possible", evidence=(*f.evidence, *looked)) for f in _findings(blind, ())]
+
+
 def _findings(evidence: Evidence, only: tuple[str, ...]) -> Iterator[Finding]:
     for cause, family in registry().items():
         about = import_module(f"{__name__}.{family}")
         relevant = evidence.symptom(*about.SYMPTOMS) or (evidence.surveying and family in MACHINE_FAMILIES)
         if cause in only or (relevant and not only):
-            with contained(f"rule {cause}", evidence.notes):
+            with faults.contained(f"rule {cause}", evidence.notes):
                 yield from [replace(finding, id=cause) for finding in rule(cause).diagnose(evidence)]
 
 

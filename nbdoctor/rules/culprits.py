@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 
 from nbdoctor.evidence import Evidence
@@ -26,7 +26,7 @@ class Clash:
     first: Culprit
     layer: Module | None
 
-    def finding(self, evidence: Evidence, title: str, explanation: str, fix: str, steps: Sequence[str] = ()) -> Finding:
+    def finding(self, evidence: Evidence, title: str, explanation: str, fix: str) -> Finding:
 
         top = evidence.sites[0].source
         stale = [
@@ -39,7 +39,9 @@ class Clash:
             evidence.code,
             evidence.sites,
             self.plan.patches,
-            steps=steps,
+            prelude=self.plan.prelude,
+            steps=list(dict.fromkeys(self.plan.caveats)),
+            risk="changes-results" if self.plan.caveats else "safe",
             restart_at=min(stale, key=top.start, default=None),
         )
         seen = self.first.now and self.first.value.ident > 0
@@ -64,14 +66,9 @@ class Clash:
             facts.append(describe_parameter(self.plan, self.layer))
         facts.append(first.why)
         others = [culprit for culprit in self.plan.culprits if culprit is not first]
-        for verb, group in (
-            ("also clash", [c for c in others if c.now]),
-            ("would fail next", [c for c in others if not c.now]),
-        ):
-            if group:
-                facts.append(
-                    f"{listing(code(c.name) for c in group)} {verb.replace('clash', 'clashes') if len(group) == 1 else verb}"
-                )
+        for label, now in (("at fault too", True), ("would fail next", False)):
+            if group := [code(culprit.name) for culprit in others if culprit.now == now]:
+                facts.append(f"{listing(group)}: {label}" if now else f"{listing(group)} {label}")
         return tuple(filter(None, facts))
 
 
@@ -93,7 +90,8 @@ def _find(evidence: Evidence, goal: Goal) -> Clash | None:
 
 
 def where_they_are(culprit: Culprit) -> str:
-    other = code(culprit.other) if culprit.other not in ("", "its input") else culprit.other or "the other operand"
+    other = re.sub(r"\(.{12,}\)", "(…)", culprit.other)
+    other = code(other) if other not in ("", "its input") else other or "the other operand"
     return f"{code(culprit.name)} is on {place(culprit.device)}, but {other} is on {place(culprit.want.device)}"
 
 

@@ -43,6 +43,7 @@ def cure(
         resumption = Resumption(top, code, patches, late)
         finish = resumption.write(_first_to_run(top, patches, restart_at))
         repeats, resumed_from = [*repeats, *resumption.repeats], resumption.start
+        steps = [*steps, *dict.fromkeys(resumption.remarks)]
 
     def runs_again(patch: Patch) -> bool:
         return top is not None and patch.source is top.source and patch.start >= (resumed_from or 0)
@@ -60,7 +61,7 @@ def cure(
         risk = "costly" if risk == "safe" else risk
         steps.append(f"It cannot resume in mid-flight, so it runs {listing(map(quoted, repeats), 3)} again.")
     elif sites and called(sites[0].node) in ("fit", "train") and len(sites) > 1:
-        steps.append("Training starts over from the weights as they are now.")
+        steps.append("The library's training loop starts from its first step, with the weights as they are now.")
     steps += [f"It edits {name}." for name in dict.fromkeys(edit.where for edit in edits if edit.file)]
     lasting = tuple(_lasting(edit, code) for edit in edits)
     return Fix(title, tuple(steps), cell if compiles(cell) else None, "done" if finish else "rerun", risk, lasting)

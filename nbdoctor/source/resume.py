@@ -12,7 +12,7 @@ from nbdoctor.live.values import Constant
 from nbdoctor.source import rewrite
 from nbdoctor.source.code import Code, Site
 from nbdoctor.source.effects import effects, updated
-from nbdoctor.source.syntax import argument, called, in_scope, names
+from nbdoctor.source.syntax import argument, called, dotted, in_scope, names
 from nbdoctor.source.text import LOOPS, Patch, Source
 
 REENTRANT = ("no_grad", "inference_mode", "autocast", "enable_grad", "set_grad_enabled", "device")
@@ -69,6 +69,7 @@ class Resumption:
     late: bool = False  # the fault builds up, so that earlier rounds of a loop have probably finished
     start: int = 0  # the offset from which the text runs again
     repeats: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
     @property
     def source(self) -> Source:
@@ -106,14 +107,36 @@ class Resumption:
         if isinstance(statement, ast.With) and all(called(item.context_expr) in REENTRANT for item in statement.items):
             header = ", ".join(self.source.segment(item.context_expr) for item in statement.items)
             return f"with {header}:\n{textwrap.indent(self._rest(block, target), '    ')}"
-        counter = _counter(self.site, statement)
-        if not counter or called(counter[0]) == "enumerate" or _jumps(block[block.index(inner) :], self.source):
+        if not isinstance(statement, ast.For | ast.While) or block != statement.body:
             return ""
-        call, reached = counter
-        bounds = [self.source.segment(bound) for bound in call.args]
-        remaining = [f"{reached} + {bounds[2]}" if len(bounds) == 3 else str(reached + 1), *bounds[len(bounds) > 1 :]]
-        span = Patch(self.source, self.source.start(call.args[0]), self.source.end(call.args[-1]), ", ".join(remaining))
-        return f"{self._rest(block, target)}\n{self._text([statement], span)}"
+        if (later_rounds := self._later_rounds(statement)) is None:
+            return ""
+        this_round = self._rest(block, target)
+        if _jumps(block[block.index(inner) :], self.source):  # `break` skips the later rounds, and `continue` does not
+            this_round = f"for _once in [None]:\n{textwrap.indent(this_round, '    ')}"
+            later_rounds = later_rounds and f"else:\n{textwrap.indent(later_rounds, '    ')}"
+        return "\n".join(filter(None, [this_round, later_rounds]))
+
+    def _later_rounds(self, loop: ast.For | ast.While) -> str | None:
+        """The loop without the rounds that have run, or None if it is not known how many those are."""
+        source, counter = self.source, _counter(self.site, loop)
+        iterable = self.site.frame.names.get(dotted(loop.iter)) if isinstance(loop, ast.For) else None
+        if isinstance(loop, ast.While) or (iterable and re.search("(?i)generator|iter", iterable.kind)):
+            return self._text([loop])  # it goes on from where it is
+        if counter and called(counter[0]) != "enumerate":
+            call, reached = counter
+            bounds = [source.segment(bound) for bound in call.args]
+            first = f"{reached} + {bounds[2]}" if len(bounds) == 3 else str(reached + 1)
+            remaining = [first, *bounds[len(bounds) > 1 :]]
+            span = Patch(source, source.start(call.args[0]), source.end(call.args[-1]), ", ".join(remaining))
+            return "" if remaining == [first, first] else self._text([loop], span)
+        start = getattr(argument(counter[0], 1, "start") or ast.Constant(0), "value", None) if counter else 0
+        if not isinstance(start, int) or (not counter and _past_first_round(self.site, loop, self.late)):
+            return None
+        done = counter[1] - start + 1 if counter else 1
+        self.remarks.append("If the data is shuffled, the rest of this pass draws its batches in a new order.")
+        skipping = rewrite.surround(source, loop.iter, "itertools.islice(", f", {done}, None)")
+        return f"import itertools\n{self._text([loop], *skipping)}"
 
     def _resets(self, before: list[ast.stmt], statement: ast.stmt) -> list[ast.stmt]:
         """The `total = 0` and `losses = []` that a loop accumulates into, to be run again with it."""

@@ -15,58 +15,12 @@ from nbdoctor.source.text import Source
 
 SHELL_MAGICS = ("%%bash", "%%sh", "%%script", "%%shell", "%%system")
 # Their output is a file's or the shell's own words, which may quote errors.
-QUOTERS = frozenset(
-    [
-        "cat",
-        "head",
-        "tail",
-        "less",
-        "more",
-        "grep",
-        "egrep",
-        "rg",
-        "sed",
-        "awk",
-        "echo",
-        "printf",
-        "tee",
-        "ls",
-        "cd",
-        "curl",
-        "wget",
-        "git",
-        "diff",
-        "find",
-        "sort",
-        "uniq",
-        "wc",
-        "type",
-        "tr",
-        "bat",
-        "cut",
-        "jq",
-        "export",
-        "set",
-        "source",
-        ".",
-        "mkdir",
-        "cp",
-        "mv",
-        "rm",
-        "true",
-        "sleep",
-        "pwd",
-        "zcat",
-        "xargs",
-        "strings",
-        "nl",
-        "tac",
-        "man",
-        "dmesg",
-        "journalctl",
-    ]
+QUOTERS = re.compile(
+    r"z?cat|bat|tac|head|tail|less|more|e?grep|rg|sed|awk|echo|printf|tee|ls|cd|curl|wget|git|diff|find|sort|uniq|wc"
+    r"|type|tr|cut|jq|set|source|\.|mkdir|cp|mv|rm|true|false|sleep|pwd|xargs|strings|nl|man|dmesg|journalctl"
+    r"|exit|for|done|fi|test|\[+|wait|unset"
 )
-WRAPPERS = frozenset({"env", "time", "nohup", "sudo", "exec", "stdbuf"})
+WRAPPERS = ("export", "env", "time", "nohup", "sudo", "exec", "stdbuf", "if", "then", "else", "do")
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
 
@@ -92,10 +46,10 @@ def parse_command(text: str, as_typed: str = "") -> Command:
     command = Command(as_typed=as_typed or text)
     for words in _simple_commands(text):
         local = exported if words[0] == "export" else dict(exported)
-        while words and (words[0] in (*WRAPPERS, "export") or ASSIGNMENT.fullmatch(words[0])):
+        while words and (words[0] in WRAPPERS or ASSIGNMENT.fullmatch(words[0])):
             if assignment := ASSIGNMENT.fullmatch(words.pop(0)):
                 local[assignment[1]] = assignment[2]
-        if words and PurePath(words[0]).name not in QUOTERS:
+        if words and not QUOTERS.fullmatch(PurePath(words[0]).name):
             command = Command(tuple(words), local, command.as_typed)
     return command
 

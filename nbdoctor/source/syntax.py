@@ -66,6 +66,6 @@ def assigned(statement: ast.AST, target: str) -> ast.expr | None:
         if isinstance(left, ast.Tuple) and isinstance(statement.value, ast.Tuple):
             pairs = list(zip(left.elts, statement.value.elts, strict=False))
         for name, value in pairs:
-            if (dotted(name) or ast.unparse(name)) == target:
+            if ast.unparse(name) == target:
                 return value
     return None

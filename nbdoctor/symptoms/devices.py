@@ -42,6 +42,8 @@ def interpret_mismatch(symptom: Symptom) -> Symptom | None:
     devices = {side: device(word) for side, word in words.items()}
     if len(words) == 2 and (len(set(devices.values())) == 1 or not all(devices.values())):
         formats = [number_format(word) for word in words.values()]
+        if re.search("(?i)byte|unsignedchar", symptom["input"]) and formats[1]:
+            return Symptom("raw-bytes", symptom.quote)
         differ = all(formats) and len(set(formats)) == 2
         return Symptom("dtype", symptom.quote, dict(zip(("first", "other"), formats, strict=True))) if differ else None
     if "meta" in devices.values():

@@ -17,6 +17,7 @@ CLUES = {
     "tpu": ("torch_xla", r"(torch_xla)"),
 }  # fmt: skip
 GPU_LISTS = (
+    ("| GPU |", r"\| GPU \| ()(?!none|unknown|TPU|Apple|AMD|Intel)([\w .-]{3,60})"),
     ("NVIDIA-SMI", r"\| {1,4}(\d{1,2})  (\w[\w .-]{2,40}?) +(?:On|Off|WDDM|TCC) +\|"),
     (
         "GPU 0: ",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -15,37 +16,38 @@ from nbdoctor.symptoms.wordings import CAPTURES, CONTEXT, WORDINGS
 from nbdoctor.words import clip
 
 PIECE = 1 << 18
+BLOCK, STRIDE = 8, 4
 OVERLAP = 4096  # longer than any wording
 EXCEPTION_LINE = re.compile(r"(?:Error|Exception)(?::| {5,}Traceback)|command not found")
-# Advice that names an error is not that error.
-HYPOTHETICAL = re.compile(
-    r"(?:ifyou(?:encounter|see|get|hit|runinto|face)|incaseof|toavoid|toprevent|mayleadto|cancause)(?:an?|the)?(?:error:?)?$"
+# Advice that names an error is not that error, nor is a traceback's quotation of the code that could raise it.
+MENTION = re.compile(
+    r"(?:(?:ifyou(?:encounter|see|get|hit|runinto|face)|incaseof|toavoid|toprevent|mayleadto|cancause)"
+    r"(?:an?|the)?(?:error:?)?|raise[\w.]{1,30}\(\d{0,5}f?)$"
 )
 # Start-up notices. TensorFlow's hold the words of real errors, so they are set aside before those are looked for.
 NOTICES = ("fell-back", "unavailable", "library-notice")
-NOTICE_LINE = re.compile(r"(?:failed call to cuInit|Could not load dynamic library|dlerror:)[^\n]{0,200}")
+NOTICE_LINE = re.compile(
+    r"(?:failed call to cuInit(?=.{0,40}(?:NO_DEVICE|303))|Could not load dynamic library|dlerror:)[^\n]{0,200}"
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Wording:
+    order: int
     kind: str
     source: str
     anchors: tuple[bytes, ...]
 
-    def search(self, text: str, squashed: str) -> tuple[int, Symptom] | None:
+    def search(self, text: str, squashed: str) -> Symptom | None:
         pattern, _, implied = self.source.partition(" => ")
-        matches = _compile(pattern).finditer(squashed)
-        if not (
-            match := next(
-                (m for m in matches if not HYPOTHETICAL.search(squashed, max(m.start() - 40, 0), m.start())), None
-            )
-        ):
-            return None
-        spans = {name: match.span(name) for name, value in match.groupdict().items() if value}
-        details = {name: "".join(unsquash(text, *span).split()).strip(IGNORED) for name, span in spans.items()}
-        details |= dict(pair.split("=") for pair in implied.split())
-        quote = clip(redact.secrets(unsquash(text, max(match.start(), match.end() - 200), match.end())), 240)
-        return match.start(), Symptom(self.kind, quote, details)
+        for match in _compile(pattern).finditer(squashed):
+            if not MENTION.search(squashed, max(match.start() - 50, 0), match.start()):
+                spans = {name: match.span(name) for name, value in match.groupdict().items() if value}
+                details = {name: "".join(unsquash(text, *span).split()).strip(IGNORED) for name, span in spans.items()}
+                details |= dict(pair.split("=") for pair in implied.split())
+                quote = unsquash(text, max(match.start(), match.end() - 200), match.end())
+                return Symptom(self.kind, clip(redact.secrets(quote), 240), details)
+        return None
 
 
 @cache
@@ -64,7 +66,33 @@ def _anchors(pattern: str) -> tuple[bytes, ...]:
 
 @cache
 def wordings() -> tuple[Wording, ...]:
-    return tuple(Wording(kind, source, _anchors(source)) for kind, sources in WORDINGS.items() for source in sources)
+    rows = ((kind, source) for kind, sources in WORDINGS.items() for source in sources)
+    return tuple(Wording(order, kind, source, _anchors(source)) for order, (kind, source) in enumerate(rows))
+
+
+@cache
+def _blocks() -> dict[int, list[Wording]]:
+    """The wordings by blocks of their longest anchor, as integers; under 0, those whose anchor is too short.
+
+    Wherever an anchor lies in a text, one of its last `STRIDE` blocks starts at a multiple of `STRIDE`.
+    """
+    blocks: dict[int, list[Wording]] = {}
+    for wording in wordings():
+        end = wording.anchors[0][1 - BLOCK - STRIDE :]
+        keys = [int.from_bytes(end[shift : shift + BLOCK], sys.byteorder) for shift in range(STRIDE)]
+        for key in keys if len(end) == BLOCK + STRIDE - 1 else [0]:
+            blocks.setdefault(key, []).append(wording)
+    return blocks
+
+
+def _candidates(haystack: bytes) -> list[Wording]:
+    """The wordings whose anchors are all there. Looking blocks up is many times quicker than searching for each."""
+    keys = {0}
+    for start in range(0, BLOCK, STRIDE):
+        whole = haystack[start : len(haystack) - (len(haystack) - start) % BLOCK]
+        keys.update(filter(_blocks().__contains__, memoryview(whole).cast("Q")))
+    hits = {wording for key in keys for wording in _blocks().get(key, ())}
+    return sorted((w for w in hits if all(map(haystack.__contains__, w.anchors))), key=lambda wording: wording.order)
 
 
 def pieces(texts: Iterable[str]) -> Iterator[str]:
@@ -81,29 +109,24 @@ class Reader:
     """Takes cleaned pieces, and keeps the first match of each wording."""
 
     def __init__(self) -> None:
-        self.waiting = list(wordings())
-        self.found: list[Symptom] = []
+        self.found: dict[Wording, Symptom] = {}
         self.saw_exception = False
 
     def feed(self, text: str) -> None:
-        self.saw_exception = self.saw_exception or bool(
-            ("Error" in text or "not found" in text) and EXCEPTION_LINE.search(text)
-        )
-        haystack = letters(text)
-        candidates = [wording for wording in self.waiting if all(map(haystack.__contains__, wording.anchors))]
-        if not candidates:
+        if not self.saw_exception and ("Error" in text or "not found" in text):
+            self.saw_exception = bool(EXCEPTION_LINE.search(text))
+        if not (candidates := [wording for wording in _candidates(letters(text)) if wording not in self.found]):
             return
         errors = NOTICE_LINE.sub("", text) if "cuInit" in text or "dlerror" in text else text
         forms = {True: (text, squash(text)), False: (errors, squash(errors))}
         for wording in candidates:
-            if match := wording.search(*forms[wording.kind in NOTICES]):
-                self.waiting.remove(wording)
-                self.found.append(match[1])
+            if symptom := wording.search(*forms[wording.kind in NOTICES]):
+                self.found[wording] = symptom
 
     def symptoms(self) -> tuple[Symptom, ...]:
         """One symptom of each kind, with the details of all its wordings; the first listed wording is quoted."""
         merged: dict[str, Symptom] = {}
-        found = list(filter(None, map(interpret_mismatch, self.found)))
+        found = list(filter(None, map(interpret_mismatch, self.found.values())))
         has_strong = any(not symptom["weak"] and symptom.kind not in (*CONTEXT, *NOTICES) for symptom in found)
         for symptom in found:
             if has_strong and symptom["weak"]:

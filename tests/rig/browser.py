@@ -56,6 +56,7 @@ def server(folder, python="current", machine=""):
         "IPYTHONDIR": folder / "ipython",
     }
     options = [
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         f"--port={port}",
         "--ip=127.0.0.1",
         f"--IdentityProvider.token={TOKEN}",
@@ -108,7 +109,7 @@ class Server:
 class Lab:
     page: Page
     path: Path
-    PANEL = "window.jupyterapp?.shell.currentWidget"
+    PANEL = "(window.jupyterapp?.shell.currentWidget)"
 
     def wait(self):
         self.page.wait_for_function(f"{self.PANEL}?.sessionContext?.session?.kernel?.status === 'idle'")

@@ -77,8 +77,12 @@ def _bad_indices(evidence: Evidence) -> Finding | None:
     layer = (
         code(location.path) if (location := plan.locate(use.layer)) else "the model" if is_label else "the embedding"
     )
-    if not is_label:
+    if not is_label and use.indices.ident <= 0 and low == 0:
+        step = f"If these are positions, cut the input to {use.size} tokens. Otherwise enlarge the embedding."
+    elif not is_label:
         step = f"Use the tokenizer that belongs to the model, or enlarge the embedding to {high + 1} rows (`resize_token_embeddings`)."
+    elif high == 255:
+        step = "255 usually marks pixels to be ignored. If so, give the loss `ignore_index=255`."
     elif low == 1 and high == use.size:
         step = "The labels seem to be counted from 1. If so, subtract 1 where they are loaded."
     else:
@@ -86,7 +90,7 @@ def _bad_indices(evidence: Evidence) -> Finding | None:
     return Finding(
         f"{name} reaches {high if high >= use.size else low}, but {layer} has {use.size} {'outputs' if is_label else 'rows'}",
         DEAD,
-        (f"its values on the CPU run from {low} to {high}; only 0 to {use.size - 1} are valid",),
+        (f"its values run from {low} to {high}; only 0 to {use.size - 1} are valid",),
         (Fix("Correct the data or the layer, then restart", (step, restart_step(evidence)), then="restart"),),
         "likely",
     )

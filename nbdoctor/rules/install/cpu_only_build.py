@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from nbdoctor.evidence import Evidence
 from nbdoctor.report import Finding
 from nbdoctor.rules import wheels
-from nbdoctor.rules.advice import advise, other_frameworks, said
+from nbdoctor.rules.advice import UNDECIDED, advise, other_frameworks, said
 from nbdoctor.rules.summary import build_name, gpu_names
 from nbdoctor.words import code
 
@@ -27,6 +27,18 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         if symptom.kind == "unavailable" and not (shown and machine.gpus):
             return
         if machine.host.gpu_menu and not machine.gpus:  # its CPU image ships such a build
+            return
+        if symptom["package"] == "jaxlib":
+            fixes = advise(
+                "Install JAX's CUDA plug-in", 'Install `"jax[cuda13]"`, or `"jax[cuda12]"` on a driver before 580.'
+            )
+            yield Finding(
+                "JAX may lack its CUDA plug-in",
+                UNDECIDED,
+                said(symptom),
+                fixes,
+                "possible" if evidence.symptoms[1:] else "likely",
+            )
             return
         on_mac = advise("Use the Apple GPU", 'There is no CUDA for macOS: use the device `"mps"`, or `"cpu"`.')
         yield Finding(

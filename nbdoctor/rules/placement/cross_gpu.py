@@ -9,7 +9,9 @@ module still refers to the original on GPU 0, as do a hard-coded `cuda:0` and a 
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nbdoctor.evidence import Evidence
 from nbdoctor.live.values import Function, Module
@@ -20,12 +22,13 @@ from nbdoctor.rules.placement import mismatch
 from nbdoctor.source import rewrite
 from nbdoctor.source.cure import cure
 from nbdoctor.source.syntax import assigned, dotted, names
+from nbdoctor.source.text import Patch
 from nbdoctor.words import code
 
 EXPLANATION = "All tensors of one operation must be on the same GPU."
 GENERAL = (
     "Use the input's device (`x.device`) in the place of `.cuda()` or a fixed `cuda:0`.",
-    "Under DataParallel, define `forward` on the class: a bound method or lambda stored on the module stays on GPU 0.",
+    "Under DataParallel, use methods of the class: a bound method or lambda stored on the module stays on GPU 0.",
 )
 
 
@@ -35,7 +38,13 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if evidence.symptom("in-replica") and evidence.sites and (stored := list(_stored_functions(evidence))):
         yield _bound(evidence, stored)
     elif clash := find_clash(evidence, "device"):
-        yield clash.finding(evidence, where_they_are(clash.first), EXPLANATION, "Put them on one GPU")
+        title, explanation = where_they_are(clash.first), EXPLANATION
+        if evidence.symptom("in-replica"):
+            title = f"{code(clash.first.name)} stays on {clash.first.device} in every replica"
+            explanation = (
+                "DataParallel runs a copy of the model on each GPU, and each copy needs its tensors on its own."
+            )
+        yield clash.finding(evidence, title, explanation, "Put them on one GPU")
     else:
         yield ungrounded(
             evidence, symptom, "Tensors on two different GPUs meet", EXPLANATION, "Put them on one GPU", *GENERAL
@@ -68,43 +77,37 @@ def _bound(evidence: Evidence, stored: list[tuple[str, Module, str, Function]]) 
 
 
 def _as_method(evidence: Evidence, stored: list[tuple[str, Module, str, Function]]) -> tuple[Fix, ...]:
-
+    """Store the function unbound, and call it through a method, which gets the replica as its `self`."""
     patches = []
     for kind, name in dict.fromkeys((module.kind, name) for _, module, name, _ in stored):
-        holders = [
-            (path, module, function) for path, module, key, function in stored if (module.kind, key) == (kind, name)
-        ]
-        maker = holders[0][1].members.get(".__init__")
-        if (
-            not isinstance(maker, Function)
-            or not (found := evidence.code.definition(maker))
-            or not holders[0][0][:1].isidentifier()
-        ):
+        holders = {path: module for path, module, key, _ in stored if (module.kind, key) == (kind, name)}
+        path, module = next(iter(holders.items()))
+        maker = module.members.get(".__init__")
+        if not (isinstance(maker, Function) and path[:1].isidentifier() and (found := evidence.code.definition(maker))):
             return ()
         source, init = found
-        settings = [
-            (node, value)
-            for node in ast.walk(init)
-            if isinstance(node, ast.stmt) and (value := assigned(node, f"self.{name}"))
-        ]
-        first = settings[0][1] if settings else None
-        live = [f"del {path}.{name}" for path, _, _ in holders]
-        if (
-            isinstance(first, ast.Lambda)
-            and len(settings) == 1
-            and not names(first.body) & {a.arg for a in init.args.args[1:]}
-        ):
-            method = f"def {name}(self, {ast.unparse(first.args)}):\n    return {source.segment(first.body)}"
-            changes: list[tuple[ast.AST, str]] = [(settings[0][0], f"pass  # {name} is a method now")]
-        elif settings and all(
-            dotted(value).count(".") == 1 and dotted(value).startswith("self.") for _, value in settings
-        ):
-            method = f"def {name}(self, *args, **kwargs):\n    return getattr(self, self.{name}_name)(*args, **kwargs)"
-            changes = [(node, f'self.{name}_name = "{dotted(value)[5:]}"') for node, value in settings]
-            live += [f'{path}.{name}_name = "{function.name.rpartition(".")[2]}"' for path, _, function in holders]
-        else:
+        settings = [node for node in ast.walk(init) if isinstance(node, ast.Assign) and assigned(node, f"self.{name}")]
+        options = [option for node in settings for option in _branches(node.value)]
+        lambdas = [option for option in options if isinstance(option, ast.Lambda)]
+        methods = [option for option in options if re.fullmatch(r"self\.\w+", dotted(option))]
+        bound = [option for option in lambdas if "self" in names(option)]
+        captured = names(*bound) & (names(init, context=ast.Store) | {a.arg for a in init.args.args[1:]})
+        if len(lambdas) + len(methods) < len(options) or bool(methods) + len(bound) != 1 or captured:
             return ()
-        catch_up = "\n".join([method, f"type({holders[0][0]}).{name} = {name}", *live])
-        patches += [rewrite.replace(source, node, text, catch_up) for node, text in changes]
-        patches.append(rewrite.insert_after(source, init, f"\n{method}", catch_up))
-    return (cure("Make it a method of the class", evidence.code, evidence.sites, patches),)
+        changes = [rewrite.replace(source, node.targets[0], f"self._{name}") for node in settings]
+        changes += [rewrite.replace(source, option, f"type(self){dotted(option)[4:]}") for option in methods]
+        for option in lambdas:
+            at = source.start(option) + len("lambda")
+            changes.append(Patch(source, at, at, " self," if ast.unparse(option.args) else " self"))
+        unbound = source.patched(changes, source.start(bound[0]), source.end(bound[0])) if bound else ""
+        method = f"def {name}(self, *args, **kwargs):\n    return self._{name}(self, *args, **kwargs)"
+        live = (f"{each}._{name} = {unbound or f'{each}.{name}.__func__'}\ndel {each}.{name}" for each in holders)
+        catch_up = "\n".join([method, f"type({path}).{name} = {name}", *live])
+        patches += [
+            replace(patch, catch_up=catch_up) for patch in (*changes, rewrite.insert_after(source, init, f"\n{method}"))
+        ]
+    return (cure("Call it through a method of the class", evidence.code, evidence.sites, patches),)
+
+
+def _branches(value: ast.expr) -> list[ast.expr]:
+    return [*_branches(value.body), *_branches(value.orelse)] if isinstance(value, ast.IfExp) else [value]

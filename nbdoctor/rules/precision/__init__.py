@@ -1,3 +1,3 @@
 """Precision: the number formats do not go together, or not with this device."""
 
-SYMPTOMS = ("dtype", "precision", "amp", "operator")
+SYMPTOMS = ("dtype", "raw-bytes", "precision", "amp", "operator")

@@ -1,4 +1,4 @@
-"""Mixed precision is used in a way that torch refuses: `BCELoss` under autocast, a `GradScaler` over float16 or bfloat16 weights, or the scaler's calls out of order.
+"""Mixed precision is used in a way that torch refuses: `BCELoss` under autocast, a `GradScaler` over float16 or bfloat16 weights, a constant beyond float16's range, or the scaler's calls out of order.
 
 **Fix:** compute that loss outside autocast; keep trainable weights in float32.
 """
@@ -13,12 +13,14 @@ from nbdoctor.report import Finding
 from nbdoctor.rules.culprits import ungrounded
 from nbdoctor.source import rewrite
 from nbdoctor.source.cure import cure
+from nbdoctor.source.syntax import argument, called, dotted, receiver
 from nbdoctor.words import code
 
 REASONS = {
     "loss": ("Binary cross-entropy is unsafe under autocast", "Its gradients can overflow float16, so torch refuses it there.", "Compute the loss outside autocast, or drop the sigmoid and use `BCEWithLogitsLoss`."),
     "half": ("The weights are float16, but the scaler needs float32", "Autocast computes in float16 by itself. The weights, and so their gradients, must stay in float32.", "Keep the trainable weights in float32: leave out `.half()` and `dtype=torch.float16`."),
     "bfloat16": ("The weights are bfloat16, but the scaler needs float32", "bfloat16 needs no loss scaling.", "Train without the GradScaler (`bf16=True`, not `fp16=True`), or keep the trainable weights in float32."),
+    "overflow": ("A constant is too large for float16", "float16, which autocast computes in, ends at 65,504.", "Fill masks with `torch.finfo(scores.dtype).min`."),
     "order": ("The GradScaler's calls are out of order", "Each step must be scaled, stepped and updated once.", "In each step call `scaler.scale(loss).backward()`, `scaler.step(optimizer)` and `scaler.update()`, and check that the optimizer's parameters get gradients."),
 }  # fmt: skip
 
@@ -27,7 +29,9 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if not (symptom := evidence.symptom("amp")):
         return
     title, explanation, step = REASONS[symptom["why"]]
-    look = {"loss": _unsafe_loss, "half": _half_weights, "bfloat16": _half_weights}.get(symptom["why"])
+    look = {"loss": _unsafe_loss, "overflow": _large_constant, "half": _half_weights, "bfloat16": _half_weights}.get(
+        symptom["why"]
+    )
     found = look(evidence, explanation) if look and evidence.sites else None
     yield found or ungrounded(evidence, symptom, title, explanation, "Use mixed precision as intended", step)
 
@@ -44,14 +48,14 @@ def _unsafe_loss(evidence: Evidence, explanation: str) -> Finding | None:
     ):
         return None
     patches = []
-    for argument, name in zip(call.args[:2], ("bce_input", "bce_target"), strict=True):
-        if any(isinstance(node, ast.Call) for node in ast.walk(argument)):  # the model must still run under autocast
+    for operand, name in zip(call.args[:2], ("bce_input", "bce_target"), strict=True):
+        if any(isinstance(node, ast.Call) for node in ast.walk(operand)):  # the model must still run under autocast
             patches += [
-                rewrite.insert_before(source, statement, f"{name} = {source.segment(argument)}"),
-                rewrite.replace(source, argument, f"{name}.float()"),
+                rewrite.insert_before(source, statement, f"{name} = {source.segment(operand)}"),
+                rewrite.replace(source, operand, f"{name}.float()"),
             ]
         else:
-            patches += rewrite.append(source, argument, ".float()")
+            patches += rewrite.append(source, operand, ".float()")
     patches += rewrite.nest(source, [statement], 'with torch.autocast("cuda", enabled=False):')
     fix = cure("Compute the loss in float32", evidence.code, evidence.sites, patches)
     return Finding(
@@ -61,6 +65,19 @@ def _unsafe_loss(evidence: Evidence, explanation: str) -> Finding | None:
         (fix,),
         "certain",
     )
+
+
+def _large_constant(evidence: Evidence, explanation: str) -> Finding | None:
+    site = evidence.sites[-1]
+    source, call = site.source, site.node
+    if not (isinstance(call, ast.Call) and called(call).startswith("masked_fill") and (filled := receiver(call))):
+        return None
+    value = argument(call, 1, "value")
+    if not value or not dotted(filled)[:1].isidentifier() or not source.segment(value).startswith("-"):
+        return None
+    patch = rewrite.replace(source, value, f"torch.finfo({source.segment(filled)}.dtype).min")
+    fix = cure("Mask with the format's own lowest number", evidence.code, evidence.sites, [patch])
+    return Finding(f"{code(source.segment(value))} does not fit in float16", explanation, (), (fix,), "certain")
 
 
 def _half_weights(evidence: Evidence, explanation: str) -> Finding | None:

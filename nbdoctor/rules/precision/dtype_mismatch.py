@@ -1,6 +1,6 @@
 """Two floating-point formats meet: usually float64 from NumPy, or a float32 input to a half-precision model.
 
-Mix-ups of integers and floats are bugs in the data, not device faults, and get no card.
+Mix-ups of integers and floats are bugs in the data and get no card, but for uint8 images fed to a live model.
 
 **Fix:** cast the input to the model's format.
 """
@@ -17,12 +17,19 @@ EXPLANATION = "Layers and matrix products need all their operands in one number 
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.symptom("raw-bytes") and (clash := find_clash(evidence, "dtype")) and clash.first.dtype == "uint8":
+        title = f"{code(clash.first.name)} holds raw bytes (uint8), but {code(clash.first.other)} takes floats"
+        clash.plan.caveats.append("The values stay between 0 and 255. If the model expects 0 to 1, divide by 255 too.")
+        yield clash.finding(evidence, title, EXPLANATION, f"Cast it to {clash.first.want.dtype}")
     if not (symptom := evidence.symptom("dtype")):
         return
     if (clash := find_clash(evidence, "dtype")) and clash.first.want.dtype:
         first = clash.first
         title = f"{code(first.name)} is {first.dtype or 'in another format'}, but {code(first.other or 'the other operand')} is {first.want.dtype}"
-        yield clash.finding(evidence, title, EXPLANATION, f"Cast it to {first.want.dtype}")
+        origin = " float64 is NumPy's default, so it usually comes from an array or a Dataset." * (
+            first.dtype == "float64"
+        )
+        yield clash.finding(evidence, title, EXPLANATION + origin, f"Cast it to {first.want.dtype}")
         return
     formats = [number_format(symptom[side]) for side in ("first", "other")]
     step = (

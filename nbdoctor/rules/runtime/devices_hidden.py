@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 
 from nbdoctor import redact
 from nbdoctor.evidence import Evidence
-from nbdoctor.probes import mask
 from nbdoctor.probes.machine import MASK, Machine
 from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.advice import UNDECIDED, advise, attach_gpu, restart_step, said
@@ -34,7 +33,7 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if (evidence.doubts_machine or (checkpoint and evidence.machine.live)) and evidence.machine.gpus:
         in_script = _set_by_script(evidence)
         value = in_script[-1].value if in_script else evidence.machine.env.get(MASK)
-        if value is not None and hides_all(evidence.machine, value):
+        if value is not None and not evidence.machine.shown_by(value):
             yield _from_machine(evidence, value, in_script or hiding_settings(evidence))
     elif (symptom := evidence.symptom("no-device", "no-gpu", "fell-back", "unavailable")) and not evidence.machine.live:
         machine = evidence.machine
@@ -56,10 +55,6 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def hides_all(machine: Machine, value: str) -> bool:
-    return not mask.select(value, [gpu.uuid for gpu in machine.gpus])
-
-
 def hiding_settings(evidence: Evidence) -> list[Setting]:
     """The places in the notebook that set a mask which shows no GPU, oldest first."""
     from nbdoctor.source.settings import settings
@@ -69,7 +64,7 @@ def hiding_settings(evidence: Evidence) -> list[Setting]:
         setting
         for cell in reversed(cells)
         for setting in settings(cell, MASK)
-        if hides_all(evidence.machine, setting.value)
+        if not evidence.machine.shown_by(setting.value)
     ]
     last = evidence.code.cells[-1:]
     return [
@@ -92,7 +87,7 @@ def _set_by_script(evidence: Evidence) -> list[Setting]:
 def corrected(machine: Machine, value: str) -> str:
     """The mask that was meant, or else as many of this machine's GPUs as were asked for."""
     numbers = list(dict.fromkeys(re.findall(r"(?<![\w-])\d+", value)))
-    if numbers and len(mask.select(",".join(numbers), [gpu.uuid for gpu in machine.gpus])) == len(numbers):
+    if numbers and len(machine.shown_by(",".join(numbers))) == len(numbers):
         return ",".join(numbers)
     return ",".join(map(str, range(min(len(numbers) or len(machine.gpus), len(machine.gpus)))))
 

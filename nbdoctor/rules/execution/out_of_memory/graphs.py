@@ -2,20 +2,21 @@
 
 import ast
 import re
-from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
-from nbdoctor.live.values import Module, Tensor
+from nbdoctor.live.memory import Holder
+from nbdoctor.live.values import Module, Tensor, Value
 from nbdoctor.report import Finding
+from nbdoctor.rules.advice import advise
 from nbdoctor.rules.execution.out_of_memory.shortage import RELEASE_TRACEBACK, Shortage
 from nbdoctor.rules.summary import free_argument, holder_detail
 from nbdoctor.source import rewrite
 from nbdoctor.source.code import Site
 from nbdoctor.source.cure import cure
-from nbdoctor.source.effects import updated
+from nbdoctor.source.effects import root_name, updated
 from nbdoctor.source.reach import in_play
 from nbdoctor.source.syntax import called, in_scope, names
-from nbdoctor.source.text import LOOPS, Patch
+from nbdoctor.source.text import LOOPS, Patch, Source
 from nbdoctor.words import code, size
 
 NO_GRAD = "with torch.no_grad():"
@@ -34,64 +35,101 @@ def trains(evidence: Evidence, site: Site, statement: ast.stmt) -> bool:
     return any(NEEDS_GRADIENTS.search(ast.unparse(part)) for part in (*later, *defined))
 
 
-def _accumulations(site: Site, name: str) -> Iterator[tuple[ast.stmt, ast.expr]]:
+def _accumulation(site: Site, name: str) -> tuple[ast.stmt, ast.expr] | None:
     """The loop around the failure that adds to a variable, and what it adds."""
-    for loop in site.source.ancestors(site.node):
-        for node in in_scope(loop) if isinstance(loop, LOOPS) else ():
-            assert isinstance(loop, ast.stmt)
-            if updated(node) == name:
-                added = node.args[-1] if isinstance(node, ast.Call) and node.args else getattr(node, "value", None)
-                yield loop, added.right if isinstance(node, ast.Assign) and isinstance(added, ast.BinOp) else added  # type: ignore[misc]
+    for loop in (outer for outer in site.source.ancestors(site.node) if isinstance(outer, LOOPS)):
+        for node in in_scope(loop):
+            match node:
+                case ast.Assign(targets=[ast.Subscript() as entry], value=added) if root_name(entry) == name:
+                    return loop, added
+                case ast.Call(args=[*_, added]) | ast.AugAssign(value=added) if updated(node) == name:
+                    return loop, added
+                case ast.Assign(value=ast.BinOp(right=added)) if updated(node) == name:
+                    return loop, added
+    return None
+
+
+def _lighten(source: Source, node: ast.expr, value: Value | None, to_cpu: bool) -> list[Patch]:
+    """Keep a value without its graph, or on the CPU. `value` is one that an earlier round kept."""
+    if isinstance(value, Module):
+        return rewrite.append(source, node, ".cpu()")
+    if isinstance(value, Tensor):
+        suffix = ".detach()" * (called(node) != "detach") + ".cpu()" * to_cpu
+        return rewrite.append(source, node, suffix) if value.device != "cpu" or value.requires_grad else []
+    parts = node.values if isinstance(node, ast.Dict) else getattr(node, "elts", [])
+    pairs = zip(parts, value.items if value else (), strict=False)
+    return [patch for part, item in pairs for patch in _lighten(source, part, item, to_cpu)]
 
 
 def leak(evidence: Evidence, shortage: Shortage) -> Finding | None:
     for holder in evidence.census.holders:
-        if holder.kind not in ("container", "tensor") or holder.bytes < shortage.allocated / 3:
-            continue
-        for site in reversed(evidence.sites):
-            if not (found := next(_accumulations(site, holder.variable), None)) or not found[1]:
-                continue
-            (loop, added), name, source = found, holder.variable, site.source
-            graphs = holder.parts.get("graphs", 0) > holder.bytes / 2
-            prelude, patches = [RELEASE_TRACEBACK], []
-            if not trains(evidence, site, loop):
-                patches += rewrite.nest(source, [loop], NO_GRAD) if graphs else []
-            elif any(called(node) == "backward" and name in names(node) for node in in_scope(*site.scope.body)):
-                continue  # the graphs are kept on purpose
-            conversion = ".detach()" if graphs else ".detach().cpu()"
-            if not patches:
-                patches += rewrite.append(
-                    source, added, conversion.removeprefix(".detach()" * (called(added) == "detach"))
+        if holder.kind in ("container", "tensor") and holder.bytes > shortage.allocated / 3:
+            for site in reversed(evidence.sites):
+                if found := _accumulation(site, holder.variable):
+                    return _growing(evidence, shortage, holder, site, *found)
+            if hooked := _filled_by_hook(evidence, shortage, holder):
+                return hooked
+    return None
+
+
+def _growing(
+    evidence: Evidence, shortage: Shortage, holder: Holder, site: Site, loop: ast.stmt, added: ast.expr
+) -> Finding | None:
+    name, source = holder.variable, site.source
+    if any(called(node) == "backward" and name in names(node) for node in in_scope(*site.scope.body)):
+        return None  # the graphs are kept on purpose
+    graphs = holder.parts.get("graphs", 0) > holder.bytes / 2
+    kept = site.frame.names.get(name) or evidence.objects.globals.get(site.frame.function.scope, {}).get(name)
+    if graphs and not trains(evidence, site, loop):
+        patches = rewrite.nest(source, [loop], NO_GRAD)
+    else:
+        patches = _lighten(source, added, kept.items[0] if kept and kept.items else kept, to_cpu=not graphs)
+    prelude = [RELEASE_TRACEBACK]
+    if isinstance(kept, Tensor) and not holder.is_local:
+        prelude.append(f"{name} = {name}.detach()")
+    elif (
+        graphs
+        and kept
+        and kept.is_a("list")
+        and all(isinstance(item, Tensor) for item in kept.items)
+        and not holder.is_local
+    ):
+        prelude.append(f"{name}[:] = [item.detach() for item in {name}]")
+    elif not holder.is_local:
+        prelude.append(f"%nbdoctor free {free_argument(name)}")
+    what = "the graph" if graphs else "a model" if "parameters" in holder.parts else "the output"
+    title = "Keep the results without their graphs" if graphs else "Keep the results on the CPU"
+    return Finding(
+        f"{code(name)} keeps {what} of every round: {size(holder.bytes)} so far",
+        "A tensor that requires grad keeps all the activations that led to it."
+        if graphs
+        else "Results that stay on the GPU add up.",
+        (
+            *shortage.facts,
+            f"{code(name)}: {holder_detail(holder)}",
+            f"{source.where(added.lineno)} adds {code(source.segment(added))} to it",
+        ),
+        (cure(title, evidence.code, evidence.sites, patches, prelude=prelude, late=True),)
+        if patches
+        else advise(title, "Add only what you need of each result, with `.detach().cpu()`."),
+    )
+
+
+def _filled_by_hook(evidence: Evidence, shortage: Shortage, holder: Holder) -> Finding | None:
+    for cell in evidence.code.mentioning(holder.variable) if evidence.code.mentioning("_hook(") else ():
+        for node in cell.nodes(ast.Call):
+            function = cell.around(node, (ast.Lambda, ast.FunctionDef))
+            if function and updated(node) == holder.variable and "hook" in cell.segment(cell.outermost(function)):
+                steps = (
+                    "Call `.remove()` on the handle that registering it returned, or have it keep `.cpu()` copies.",
+                    f"Then move what it has kept with `%nbdoctor free {free_argument(holder.variable)}`.",
                 )
-            if not holder.is_local:
-                prelude.append(
-                    f"{name} = {name}.detach()"
-                    if holder.kind == "tensor"
-                    else f"%nbdoctor free {free_argument(name)}"
-                    if not graphs
-                    else f"{name}[:] = [item.detach() for item in {name}]"
+                return Finding(
+                    f"A hook adds to {code(holder.variable)} in every forward pass: {size(holder.bytes)} so far",
+                    "A hook keeps running until it is removed.",
+                    (*shortage.facts, f"{cell.where(node.lineno)}: {code(cell.segment(node))}"),
+                    advise("Remove the hook", *steps),
                 )
-            return Finding(
-                f"{code(name)} keeps {'the graph' if graphs else 'the output'} of every step: {size(holder.bytes)} so far",
-                "A tensor that requires grad keeps all the activations that led to it."
-                if graphs
-                else "Results that stay on the GPU add up.",
-                (
-                    *shortage.facts,
-                    f"{code(name)}: {holder_detail(holder)}",
-                    f"{source.where(added.lineno)} adds {code(source.segment(added))} to it",
-                ),
-                (
-                    cure(
-                        "Keep the results without their graphs" if graphs else "Keep the results on the CPU",
-                        evidence.code,
-                        evidence.sites,
-                        patches,
-                        prelude=prelude,
-                        late=True,
-                    ),
-                ),
-            )
     return None
 
 

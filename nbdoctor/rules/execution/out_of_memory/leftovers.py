@@ -55,6 +55,11 @@ def unused(evidence: Evidence, shortage: Shortage) -> Finding | None:
             "IPython's output history",
             "A cell's last value is kept in `Out` and `_`, even after `del`. A `;` at the end of the cell prevents that.",
         )
+    elif first.name in rebound:
+        title, explanation = (
+            f"The old {code(first.name)}",
+            "It stays until the new one is complete, so for a moment both must fit.",
+        )
     elif first.kind == "exception":
         title, explanation = (
             f"The exception in {code(first.name)}",
@@ -102,10 +107,7 @@ def _release(evidence: Evidence, holder: Holder, rebound: bool) -> list[str]:
         return [f"%nbdoctor free {free_argument(name)}"]
     if holder.kind == "optimizer":
         return [f"{name}.load_state_dict({name}.state_dict())"] * (not rebound)
-    # The magic copes with a name that Run All has not bound yet, and with containers of any shape.
-    if holder.kind == "module" and not rebound:
-        return [f"{name}.cpu()"]
-    aliases = [
-        other for other in holder.shared_with if other.isidentifier() and other[0] != "_" and holder.kind != "module"
-    ]
-    return [f"%nbdoctor free {' '.join(map(free_argument, [name, *aliases]))}", *history * (holder.kind != "module")]
+    if holder.kind == "module":  # on Run All, a name that is about to be bound again may not be bound yet
+        return [f'if "{name}" in globals():\n    {name}.cpu()' if rebound else f"{name}.cpu()"]
+    aliases = [other for other in holder.shared_with if other.isidentifier() and other[0] != "_"]
+    return [f"%nbdoctor free {' '.join(map(free_argument, [name, *aliases]))}", *history]
