@@ -298,3 +298,11 @@ def test_terminal_ipython_gets_text(tmp_path):
         [sys.executable, "-m", "IPython", "--simple-prompt"], input=lines, env=env, capture_output=True, text=True
     ).stdout
     assert "[device-side-assert, likely]" in shown and "%nbdoctor fix" in shown and "<div" not in shown
+
+
+def test_a_library_installed_with_target_is_not_taken_for_the_users_code(start, tmp_path):
+    (tmp_path / "site/runner-1.0.dist-info").mkdir(parents=True)
+    (tmp_path / "site/runner.py").write_text("def predict(model, x):\n    return model(x * x)")
+    kernel = start()
+    kernel.ok(f"import os, sys; sys.path.append(os.path.abspath('site')); import runner\n{SET_UP}")
+    assert kernel.run("runner.predict(net, batch)").fix["code"] == 'runner.predict(net, batch.to("cuda"))'

@@ -67,7 +67,8 @@ def _report_at_exit(error: BaseException, main: types.ModuleType, mailbox: str) 
         show(kind, error.with_traceback(script_frames), script_frames)
         notes: list[str] = []
         with faults.contained("diagnosis", notes):
-            _diagnose(error, main, mailbox)
+            if isinstance(error, Exception):  # more work here would make Python forget that it was interrupted
+                _diagnose(error, main, mailbox)
         sys.stderr.writelines(f"{note}\n" for note in notes)
 
     sys.excepthook = hook

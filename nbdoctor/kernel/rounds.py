@@ -98,7 +98,7 @@ class Rounds:
             if read_text(output):
                 self.last_message = output
                 return lambda: examine.output(output, self.session(run.text), command)
-        if error is None:
+        if error is None or isinstance(error, CalledProcessError):
             return (lambda: Report(verdict="No device problem found.")) if failures else None
         self.last_message = message(error)
         return partial(self._examine_error, run.text, run.printed, id(error), [error])

@@ -10,9 +10,10 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from itertools import islice
 from keyword import iskeyword
+from pathlib import Path
 from typing import Any
 
-NOT_USER_FOLDERS = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__)) + os.sep)  # noqa: PTH120
+NOT_USER_FOLDERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
 _TYPE = type.__dict__
 
 
@@ -32,7 +33,17 @@ def plain_tensors() -> AbstractContextManager[Any]:
 def is_user_file(filename: str) -> bool:
     if filename.startswith("<"):
         return filename.startswith(("<ipython-input", "<timed"))
-    return "-packages" not in filename and not filename.startswith(NOT_USER_FOLDERS)
+    return "-packages" not in filename and not filename.startswith(
+        (*NOT_USER_FOLDERS, *_install_folders(tuple(sys.path)))
+    )
+
+
+@cache
+def _install_folders(path: tuple[str, ...]) -> tuple[str, ...]:
+    """Folders such as `pip install --target` makes, which are not named site-packages."""
+    folders = [Path(entry) for entry in path if isinstance(entry, str) and entry and "-packages" not in entry]
+    installed = [folder for folder in folders if folder != Path.cwd() and any(folder.glob("*.dist-info"))]
+    return tuple(f"{folder}{os.sep}" for folder in installed)
 
 
 def bases(cls: type) -> tuple[type, ...]:

@@ -43,7 +43,7 @@ def inspect(
 
 def _frame(step: types.TracebackType, describer: Describer, scopes: dict[int, dict[str, Value]]) -> Frame:
     frame, code = step.tb_frame, step.tb_frame.f_code
-    is_user = peek.is_user_file(code.co_filename)
+    is_user = peek.is_user_file(code.co_filename) and not str(frame.f_globals.get("__name__")).startswith("IPython.")
     line, end_line, column, end_column = next(islice(code.co_positions(), max(step.tb_lasti, 0) // 2, None))
     variables, torch = frame.f_locals, describer.torch
     if variables is frame.f_globals:

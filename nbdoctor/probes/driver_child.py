@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -70,3 +71,4 @@ if __name__ == "__main__":
         ask_nvml()
     ask_cuda()
     say(seconds=time.perf_counter() - start)
+    os._exit(0)  # the driver's own clean-up is slow, and the system does it anyway

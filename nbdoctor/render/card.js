@@ -45,10 +45,13 @@ function inLab(panel) {
   button.focus(); /* it makes this cell the active one */
   insertLink.click();
   const timer = setInterval(() => {
-    const cell = panel.querySelector('.jp-CodeCell.jp-mod-active');
-    const editor = cell && cell !== own && !before.has(cell) && cell.querySelector('.cm-content, .CodeMirror-code');
-    if (editor || ++tries > 100) clearInterval(timer);
-    if (editor) fillLink.click(); else if (tries > 100) copy();
+    const isNew = (cell) => cell && !before.has(cell);
+    const cell = [own.nextElementSibling, panel.querySelector('.jp-CodeCell.jp-mod-active')].find(isNew);
+    const editor = cell?.querySelector('.cm-content, .CodeMirror textarea');
+    editor?.focus(); /* the user may have clicked elsewhere meanwhile, if only by a double click */
+    const isReady = editor && cell.matches('.jp-mod-active');
+    if (isReady || ++tries > 100) clearInterval(timer);
+    if (isReady) fillLink.click(); else if (tries > 100) copy();
   }, 30);
 }
 

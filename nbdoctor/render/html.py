@@ -35,9 +35,15 @@ def render(report: Report, resolved: bool = False) -> str:
             f"<details><summary>{_head('ok', f'Resolved: {first.title}', first.id)}</summary>{_details(first, report)}</details>",
         )
     else:
-        state, body = report.findings[0].severity if report.findings else "ok", _body(report)
+        state, body = _state(report), _body(report)
     script = f' onclick="{escape(_asset("card.js"))}"' if report.runnable else ""
     return f'<div class="nbd nbd-{state}" role="group" aria-label="nbdoctor"{script}><style>{_asset("card.css")}</style>{body}</div>'
+
+
+def _state(report: Report) -> str:
+    """A memory overview is neither good news nor bad, and a mere note does not spoil a healthy check-up."""
+    faults = [finding.severity for finding in report.findings if finding.severity != "info" or not report.chain]
+    return faults[0] if faults else "info" if report.memory and not report.chain else "ok"
 
 
 @cache
@@ -50,7 +56,7 @@ def _body(report: Report) -> str:
     parts, findings = [], list(report.findings)
     if report.verdict:
         parts.append(
-            _head(findings[0].severity if findings else "ok", ": ".join(filter(None, [report.source, report.verdict])))
+            _head(_state(report), ": ".join(filter(None, [report.source, report.verdict])))
         )
         parts.append(_list("ol", "nbd-chain", map(_link, report.chain)))
     for index, finding in enumerate(findings):
@@ -138,7 +144,7 @@ def _buttons(code: str, number: int, is_first: bool) -> str:
         f'<span class="nbd-buttons" data-number="{number}">'
         f'<button class="nbd-insert{" nbd-primary" * is_first}" {link(INSERT + FILL, code)}>Insert fix cell</button>'
         f"<span hidden {link(INSERT)}></span><span hidden {link(FILL, code)}></span>"
-        ' <button class="nbd-copy" type="button">Copy</button><span class="nbd-status nbd-dim" role="status"></span></span>'
+        ' <button class="nbd-copy" type="button" style="display:none">Copy</button><span class="nbd-status nbd-dim" role="status"></span></span>'
     )
 
 
@@ -172,7 +178,7 @@ def _bar(bar: MemoryBar) -> str:
         f'<span class="{colour}" style="width:{100 * share.bytes / bar.total:.2f}%"></span>' for share, colour in pairs
     )
     legend = (
-        f'<span class="nbd-swatch {colour}"></span> <b>{size(share.bytes)}</b> <span>{escape(share.label)} <span class="nbd-dim">{escape(share.detail)}</span></span>'
+        f'<span class="nbd-swatch {colour}"></span> <b>{size(share.bytes)}</b> <span>{escape(share.label)} <span class="nbd-dim">({escape(share.detail)})</span></span>'
         for share, colour in pairs
         if share.detail
     )

@@ -120,7 +120,7 @@ def _details(evidence: Evidence) -> dict[str, str]:
             first.mig and "MIG",
         ]
         gpu = ", ".join([gpu_names(machine.gpus), *(trait for trait in traits if isinstance(trait, str))])
-        gpu += f"; {MASK} shows {len(machine.visible)}" if MASK in machine.env else ""
+        gpu += f"; the mask shows {len(machine.visible) or 'none'}" if MASK in machine.env else ""
     version = ", ".join(filter(None, [driver.version, driver.cuda and f"runs CUDA up to {driver.cuda}"]))
     trouble = f"unknown: {driver.reason}" if driver.state == "unknown" else driver.reason
     libraries = [
@@ -165,8 +165,9 @@ def _share(holder: Holder) -> Share:
 
 
 def _bar(census: Census, device: str, total: int, outside: int, detail: str = "") -> MemoryBar:
-    shares = [_share(holder) for holder in census.holders if holder.device == device][:MOST_SHARES]
     allocated, reserved = census.allocated.get(device, 0), census.reserved.get(device, 0)
+    large = [holder for holder in census.holders if holder.device == device and holder.bytes > allocated / 200]
+    shares = [_share(holder) for holder in large[:MOST_SHARES]]
     shares += [
         Share(
             "other tensors",

@@ -62,7 +62,9 @@ def install(evidence: Evidence, title: str, *commands: Sequence[str], steps: Seq
     if evidence.machine.host.id == "kaggle":
         steps.append("It needs Settings > Internet switched on.")
     if not evidence.past.in_notebook or re.search(r"[{}$]", python):
-        return Fix(title, (*(f"Run `{pip} {arguments}`" for arguments in quoted), *steps), risk="costly")
+        return Fix(
+            title, (*steps[:-1], *(f"Run `{pip} {arguments}`" for arguments in quoted), steps[-1]), risk="costly"
+        )
     prefix = "%pip install" if software.is_own and software.installer == "pip" else f"!{pip}"
     cell = "\n".join(f"{prefix} {arguments}" for arguments in quoted)
     if evidence.command:

@@ -53,6 +53,8 @@ def cure(
     lines = [*prelude, *_file_changes(edits), *_redefinitions(code, pending, patches)]
     if code.cells:
         lines += [patch.catch_up for patch in pending]
+    # Without the cell's own frame there is no finishing it, and running it again would not apply these.
+    is_whole = top or all(patch.source.file or patch.catch_up or _function_at(patch) for patch in pending)
     header = top.source.header if top and finish else ""
     cell = "\n".join(filter(None, [header, *dict.fromkeys(lines), finish]))
 
@@ -64,7 +66,9 @@ def cure(
         steps.append("The library's training loop starts from its first step, with the weights as they are now.")
     steps += [f"It edits {name}." for name in dict.fromkeys(edit.where for edit in edits if edit.file)]
     lasting = tuple(_lasting(edit, code) for edit in edits)
-    return Fix(title, tuple(steps), cell if compiles(cell) else None, "done" if finish else "rerun", risk, lasting)
+    return Fix(
+        title, tuple(steps), cell if is_whole and compiles(cell) else None, "done" if finish else "rerun", risk, lasting
+    )
 
 
 def compiles(cell: str) -> bool:

@@ -43,7 +43,11 @@ def environment(machine, interpreter=sys.executable, **variables):
     inherited = {
         k: v for k, v in os.environ.items() if not k.startswith(("CUDA_VISIBLE", "JPY_", "PYTEST_", "PYTORCH_"))
     }
-    env = inherited | {"PATH": f"{Path(interpreter).parent}{os.pathsep}{os.environ['PATH']}", "MPLBACKEND": "agg"}
+    env = inherited | {
+        "PATH": f"{Path(interpreter).parent}{os.pathsep}{os.environ['PATH']}",
+        "MPLBACKEND": "agg",
+        "PYDEVD_DISABLE_FILE_VALIDATION": "1",
+    }
     if machine is None and has_real_gpu():
         unavailable("it needs a machine with no NVIDIA driver")
     if machine not in (None, "real"):

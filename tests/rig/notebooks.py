@@ -16,7 +16,7 @@ def follow(kernel, name):
     causes = []
     for cell in cells_of(name):
         outcome = kernel.run(cell.source)
-        assert bool(outcome.of("error")) == ("raises-exception" in cell.metadata.get("tags", ())), cell.source
+        assert bool(outcome.of("error")) == ("raises-exception" in cell.metadata.get("tags", ())), outcome.text
         if outcome.failed:
             causes.append(outcome.ids[0])
             kernel.ok(outcome.fix["code"])

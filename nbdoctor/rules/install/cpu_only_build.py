@@ -92,7 +92,7 @@ def _from_machine(evidence: Evidence) -> Iterator[Finding]:
             )
             yield Finding(
                 f"{name} is installed, but cannot use this GPU",
-                f"That is because {reason}.",
+                f"{reason[0].upper()}{reason[1:]}.",
                 (),
                 fixes,
                 "likely",

@@ -66,7 +66,7 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             )
             yield Finding(
                 f"{name} is installed, but cannot use this GPU",
-                f"That is because it was built for CUDA {major}.",
+                f"It was built for CUDA {major}.",
                 (supports,),
                 fixes,
                 "likely",
