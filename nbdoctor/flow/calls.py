@@ -120,7 +120,10 @@ class Calls:
         tensors = [tensor for operand in operands for tensor in tensors_in(operand)]
         if not tensors:
             return None
-        leader = next((t for t in tensors if _tensor(t).device == self.interpreter.current_device), None)
+        owner, home = tensors[0].scope.module, self.interpreter.current_device
+        if owner and owner.devices and not self.interpreter.replicas:  # of two GPUs, the model's is the right one
+            home = self.plan.placed.get(owner.ident, owner.devices[0])
+        leader = next((t for t in tensors if _tensor(t).device == home != "cpu"), None)
         leader = leader or next((t for t in tensors if _tensor(t).device != "cpu"), tensors[0])
         device, formats = _tensor(leader).device, {_tensor(t).dtype for t in tensors} & {*FLOATS}
         dtype = "float32" if "float32" in formats else min(formats, default="")

@@ -156,7 +156,10 @@ class Interpreter:
         """The caller's name for what a function was given."""
         operand = operand.whole or operand
         passed = operand.scope.arguments.get(operand.text)
-        return self.outermost_name(passed) if passed and (passed.node or passed.whole) else operand.text or "its input"
+        is_unmoved = passed and getattr(passed.value, "device", "") == getattr(operand.value, "device", "")
+        if passed and is_unmoved and (passed.node or passed.whole):
+            return self.outermost_name(passed)
+        return operand.text or "its input"
 
     def move_its_maker(self, operand: Operand, want: Want, other: str) -> bool:
         """A CPU model's output is no culprit: the model is. Moving only the output would leave the work on the CPU."""
@@ -411,7 +414,7 @@ class Interpreter:
         if isinstance(sign, ast.Is | ast.IsNot) and isinstance(left.value, Tensor | Module):
             return Constant(value=isinstance(sign, ast.IsNot)) if isinstance(right.value, Constant) else None
         if isinstance(left.value, Constant) and isinstance(right.value, Constant):
-            compare = COMPARISONS.get(type(sign))
+            compare = COMPARISONS.get(type(sign)) if left.value.kind == right.value.kind else None
             return Constant(value=compare(left.value.value, right.value.value)) if compare else None
         if array := next((side for side in (left, right) if isinstance(side.value, Array)), None):
             self.calls.for_host([left, right], array.text, as_array=True)

@@ -38,8 +38,11 @@ class ModuleMender:
             self._new_layer(operand, module)
         elif not location.root.members.get(".hf_device_map"):  # accelerate has placed it, and would refuse the move
             before = len(self.plan.culprits)
-            for path, part in self._stray_parts(location.root_path, location.root):
-                self._move(location, path, part)
+            for model in self.plan.siblings(location):
+                for path, part in (
+                    self._stray_parts(model.root_path, model.root) if isinstance(model.root, Module) else ()
+                ):
+                    self._move(model, path, part)
             for path, owner in location.root.walk(location.root_path) if self.want.device else ():
                 for key, container in owner.members.items():
                     if container.is_container and self._unregistered(location.root, container):

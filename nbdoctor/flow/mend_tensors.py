@@ -183,6 +183,7 @@ class TensorMender:
                 if (
                     place is source
                     and _only_moves(branch)
+                    and "dev" not in source.segment(branch.test)
                     and "cuda" in self.want.device
                     and scope["torch"]
                     and not self.want.dtype
@@ -278,7 +279,7 @@ class TensorMender:
             return f"{where} puts it there, with {text}"
         function = source.around(value, ast.FunctionDef)
         owner = source.around(value, ast.ClassDef)
-        if function and owner and isinstance(value, ast.Call):
+        if function and owner and isinstance(value, ast.Call) and dotted(value.func).startswith("torch."):
             return (
                 f"{quoted(f'{owner.name}.{function.name}')} creates it with {text}, and a new tensor starts on the CPU"
             )

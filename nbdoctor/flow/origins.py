@@ -56,11 +56,16 @@ def explain_condition(scope: Scope, source: Source, branch: ast.If) -> str:
     for node in ast.walk(branch.test):
         first, _, attribute = dotted(node).partition(".")
         value = scope[first].members.get(f".{attribute}") if attribute and scope[first] else scope[first]  # type: ignore[union-attr]
-        if isinstance(value, Constant) and not isinstance(value.value, str):
+        if (
+            isinstance(value, Constant)
+            and value.is_a("device")
+            and dotted(node)
+            and "==" in source.segment(branch.test)
+        ):
+            facts.append(", and a `torch.device` never equals a string")
+        elif isinstance(value, Constant) and not isinstance(value.value, str):
             facts.append(f", and {dotted(node)} is {value.value}")
-    return (
-        f"{source.where(branch.lineno)} moves it only {quoted(f'if {source.segment(branch.test)}')}{''.join(facts[:2])}"
-    )
+    return f"{source.where(branch.lineno)} moves it only {quoted(f'if {source.segment(branch.test)}')}{''.join(list(dict.fromkeys(facts))[:2])}"
 
 
 def comprehension_variable(source: Source, use: ast.Name) -> bool:

@@ -11,7 +11,7 @@ from typing import Literal
 
 from nbdoctor.flow.scope import Scope, Want
 from nbdoctor.live.values import Constant, Module, Objects, Optimizer, Tensor, Value
-from nbdoctor.source import rewrite
+from nbdoctor.source import rewrite, syntax
 from nbdoctor.source.code import Code
 from nbdoctor.source.syntax import assigned
 from nbdoctor.source.text import Patch, Source
@@ -110,7 +110,13 @@ class Plan:
         text = self.stack[0].source.text if self.stack else ""
         for scope in self.stack:
             names = sorted({**scope.globals, **scope.names}.items(), key=lambda item: text.find(item[0]) % 10**9)
-            waiting = [(name, value, False) for name, value in names if value]
+            clauses = (
+                clause
+                for outer in scope.source.ancestors(scope.failed or scope.node)
+                for clause in getattr(outer, "generators", ())
+            )
+            fleeting = syntax.names(*(clause.target for clause in clauses))  # a comprehension's variables are gone
+            waiting = [(name, value, False) for name, value in names if value and name not in fleeting]
             for path, value, in_module in waiting:
                 if value.ident and value.ident not in paths:
                     paths[value.ident] = scope, path, value
@@ -135,6 +141,15 @@ class Plan:
             if isinstance(root, Module) and paths[ident][0] is scope:
                 found = Location(scope, paths[ident][1] + keys, paths[ident][1], root)
         return found
+
+    def siblings(self, location: Location) -> list[Location]:
+        """A model, and the others in the list or dict that holds it."""
+        holder = location.root_path.rpartition("[")[0] if location.root_path.endswith("]") else ""
+        held = (
+            value.items for scope, path, value in self._index[0].values() if path == holder and scope is location.scope
+        )
+        others = (self.locate(item.ident) for items in held for item in items if isinstance(item, Module))
+        return [location, *(other for other in others if other and other.root is not location.root)]
 
     def name_of(self, value: Value | None, fallback: str = "", whole: bool = False) -> str:
         """Its path; or with `whole`, that of the model which it is part of."""

@@ -61,7 +61,12 @@ class Rounds:
             from nbdoctor.source.settings import settings
             from nbdoctor.source.text import Source
 
-            in_cell = {name: s.value for name in ALLOCATOR_VARIABLES for s in settings(Source(run.text), name)}
+            in_cell = {
+                name: s.value
+                for name in ALLOCATOR_VARIABLES
+                for s in settings(Source(run.text), name)
+                if s.value and s.how in ("python", "magic")
+            }
             self._warn(examine.healthy_cell(self.session(run.text), ["allocator-config-invalid"], in_cell), run.text)
 
     def after(self, run: Run, error: BaseException | None) -> None:

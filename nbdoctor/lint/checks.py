@@ -61,7 +61,7 @@ def masks(notebook: Notebook) -> Iterator[Fault]:
     for setting in (setting for cell in cells for setting in found.settings(cell, MASK)):
         place, value = (setting.source, setting.line), setting.value
         if setting.how == "export":
-            patch = _whole_line(*place, f"%env {MASK}={value}")
+            patch = _whole_line(*place, f"%env {MASK}={value or setting.source.text[setting.start : setting.end]}")
             yield Fault(
                 "devices-hidden",
                 "error",
@@ -71,7 +71,7 @@ def masks(notebook: Notebook) -> Iterator[Fault]:
                 "Use `%env`",
                 [patch],
             )
-        elif value not in ("", "-1") and not re.search("[${]", value) and not mask.select(value, ["GPU"]):
+        elif value and value != "-1" and not mask.select(value, ["GPU"]):
             why = (
                 "`%env` keeps the quotation marks, so it hides every GPU."
                 if value[0] in "'\""

@@ -156,7 +156,7 @@ def take_census(namespace: dict[str, Any], last_error: BaseException | None) -> 
             roots += [
                 (f"{name} in {frame.f_code.co_name}()", kind, thing)
                 for name, kind, thing in kinds
-                if kind == "container"
+                if kind in ("container", "tensor")
             ]
     order = ["module", "optimizer", "container", "tensor", "object", "exception"]
     roots.sort(key=lambda root: order.index(root[1]))

@@ -7,7 +7,7 @@ from nbdoctor.probes.machine import Trial
 
 DEADLINE = 120
 PROGRAM = """
-import torch
+import os, torch
 if torch.version.cuda or torch.version.hip:
     devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
 elif getattr(torch.version, "xpu", None):
@@ -19,7 +19,8 @@ for device in devices or ["cpu"]:
     loss = net(torch.ones(2, 1, 4, 4).to(device)).relu().sum()
     loss.backward()
     loss.item()
-print(", ".join(devices) or "the CPU")
+print(", ".join(devices) or "the CPU", flush=True)
+os._exit(0)  # torch's threads can abort an ordinary exit that comes this soon
 """
 
 

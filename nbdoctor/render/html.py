@@ -55,9 +55,7 @@ def _asset(name: str) -> str:
 def _body(report: Report) -> str:
     parts, findings = [], list(report.findings)
     if report.verdict:
-        parts.append(
-            _head(_state(report), ": ".join(filter(None, [report.source, report.verdict])))
-        )
+        parts.append(_head(_state(report), ": ".join(filter(None, [report.source, report.verdict]))))
         parts.append(_list("ol", "nbd-chain", map(_link, report.chain)))
     for index, finding in enumerate(findings):
         head = _head(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 import tokenize
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -70,6 +71,17 @@ class Code:
         if filename not in self._files:
             self._files[filename] = self._cell_compiled_as(filename) or read_file(filename)
         return self._files[filename]
+
+    def imported_by(self, source: Source) -> list[Source]:
+        """The user's own modules that a source imports, from beside it or from the working folder."""
+        folder = Path(source.file).parent if source.file else Path()
+        modules = re.findall(r"(?m)^[ \t]*(?:from +([\w.]+)|import +([\w., ]+))", source.text)
+        paths = (
+            folder / f"{name.replace('.', '/')}.py"
+            for pair in modules
+            for name in re.findall(r"\w[\w.]*", "".join(pair))
+        )
+        return [module for path in paths if (module := self.source(str(path.absolute())))]
 
     def _cell_compiled_as(self, filename: str) -> Source | None:
         if "ipykernel_" not in filename and "ipython-input" not in filename:

@@ -62,7 +62,9 @@ def cure(
     if repeats:
         risk = "costly" if risk == "safe" else risk
         steps.append(f"It cannot resume in mid-flight, so it runs {listing(map(quoted, repeats), 3)} again.")
-    elif sites and called(sites[0].node) in ("fit", "train") and len(sites) > 1:
+    elif sites and called(sites[0].node) in {"fit", "train"} - {
+        site.frame.function.name.rpartition(".")[2] for site in sites
+    }:
         steps.append("The library's training loop starts from its first step, with the weights as they are now.")
     steps += [f"It edits {name}." for name in dict.fromkeys(edit.where for edit in edits if edit.file)]
     lasting = tuple(_lasting(edit, code) for edit in edits)

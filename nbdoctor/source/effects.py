@@ -24,6 +24,8 @@ def updated(node: ast.AST) -> str:
     """The variable that a node changes in place, if it does."""
     if isinstance(node, ast.AugAssign):
         return root_name(node.target)
+    if isinstance(node, ast.Assign) and isinstance(entry := node.targets[0], ast.Subscript) and names(entry.slice):
+        return "" if is_move(node.value) else root_name(entry)
     if isinstance(node, ast.Assign) and isinstance(node.value, ast.BinOp | ast.Call) and not is_move(node.value):
         return next(iter(sorted({dotted(target) for target in node.targets} & names(node.value))), "")
     name = called(node)

@@ -20,17 +20,17 @@ STARTS_CUDA = re.compile(
 
 @dataclass(frozen=True)
 class Setting:
-    """One assignment to a variable. A `shell` one holds for its command alone, and a lone `export` for nothing."""
+    """One assignment to a variable. A `shell` or `child` one holds for its command alone, and a lone `export` for nothing."""
 
     source: Source
     line: int
     start: int  # the value's span, quotes included
     end: int
-    value: str
-    how: Literal["python", "magic", "shell", "export"]
+    value: str | None  # None if it is computed
+    how: Literal["python", "child", "magic", "shell", "export"]
 
     def change(self, value: str) -> Patch:
-        return Patch(self.source, self.start, self.end, f'"{value}"' if self.how == "python" else value)
+        return Patch(self.source, self.start, self.end, f'"{value}"' if self.how in ("python", "child") else value)
 
 
 def settings(source: Source, variable: str) -> list[Setting]:
@@ -39,27 +39,38 @@ def settings(source: Source, variable: str) -> list[Setting]:
 
 
 def _in_python(source: Source, variable: str) -> Iterator[Setting]:
-    for key in source.nodes(ast.Constant):
-        if key.value != variable:
-            continue
+    for node in source.nodes(ast.AST):
         value: ast.expr | None = None
-        match source.parents[key]:
-            case ast.Subscript(ctx=ast.Store()) as target if dotted(target.value).endswith("environ"):
-                value = getattr(source.statement(key), "value", None)
-            case ast.Call() as call if called(call) in ("setdefault", "putenv"):
-                value = argument(call, 1, "value")
-        if value and (text := string(value)) is not None:
-            yield Setting(source, value.lineno, source.start(value), source.end(value), text, "python")
+        match node:
+            case ast.Assign(targets=[ast.Subscript(slice=key)]) if string(key) == variable:
+                value = node.value
+            case ast.Call(args=[key, value_given]) if string(key) == variable and called(node) in (
+                "setdefault",
+                "putenv",
+            ):
+                value = value_given
+            case ast.keyword() if node.arg == variable:
+                value = node.value
+            case ast.Dict():
+                value = next(
+                    (v for key, v in zip(node.keys, node.values, strict=True) if string(key) == variable), None
+                )
+        if value:
+            is_own = re.match(r"(os\.)?(environ[\[.]|putenv)", source.segment(source.statement(node)))
+            how: Literal["python", "child"] = "python" if is_own else "child"
+            yield Setting(source, value.lineno, source.start(value), source.end(value), string(value), how)
 
 
 def _in_magics(source: Source, variable: str) -> Iterator[Setting]:
     for match in re.finditer(rf"(?m)^[ \t]*%(?:set_)?env +{variable}(?: *= *| +)(.*?)[ \t\r]*$", source.text):
-        yield Setting(source, source.text.count("\n", 0, match.start()) + 1, *match.span(1), match[1], "magic")
+        value = None if re.search("[${]", match[1]) else match[1]
+        yield Setting(source, source.text.count("\n", 0, match.start()) + 1, *match.span(1), value, "magic")
     for number, command in shell_lines(source):
         if found := re.search(rf"""\b{variable}=("[^"]*"|'[^']*'|[^\s;&]*)""", source.lines[number - 1]):
             lone = not source.header and re.fullmatch(r"\s*(?:export|set) [^;&]*", command)
             start, end = (source.offset(number) + column for column in found.span(1))
-            yield Setting(source, number, start, end, found[1].strip("\"'"), "export" if lone else "shell")
+            value = None if re.search("[${]", found[1]) else found[1].strip("\"'")
+            yield Setting(source, number, start, end, value, "export" if lone else "shell")
 
 
 def gpu_indices(source: Source) -> Iterator[tuple[ast.Constant, int]]:
@@ -123,7 +134,7 @@ def late_masks(cells: Sequence[Source]) -> Iterator[Setting]:
     for cell in cells:
         first_use = _cuda_start(cell) if not started and STARTS_CUDA.search(cell.text) else None
         for setting in settings(cell, "CUDA_VISIBLE_DEVICES"):
-            if setting.how in ("python", "magic") and setting.value != value:
+            if setting.how in ("python", "magic") and setting.value not in (None, value):
                 value = setting.value
                 if started or (first_use is not None and first_use < setting.start):
                     yield setting

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from string import Template
 
-from nbdoctor.source.syntax import called, dotted, keyword, string
+from nbdoctor.source.syntax import called, dotted, string
 from nbdoctor.source.text import Source
 
 SHELL_MAGICS = ("%%bash", "%%sh", "%%script", "%%shell", "%%system")
@@ -42,15 +44,21 @@ class Command:
 
 
 def parse_command(text: str, as_typed: str = "") -> Command:
+    known = dict(os.environ)  # the shell's variables
     exported: dict[str, str] = {}
     command = Command(as_typed=as_typed or text)
     for words in _simple_commands(text):
-        local = exported if words[0] == "export" else dict(exported)
+        own: dict[str, str] = {}
+        is_export = words[0] == "export"
         while words and (words[0] in WRAPPERS or ASSIGNMENT.fullmatch(words[0])):
             if assignment := ASSIGNMENT.fullmatch(words.pop(0)):
-                local[assignment[1]] = assignment[2]
-        if words and not QUOTERS.fullmatch(PurePath(words[0]).name):
-            command = Command(tuple(words), local, command.as_typed)
+                own[assignment[1]] = Template(assignment[2]).safe_substitute(known)
+        if not words:
+            known |= own
+            exported |= own if is_export else {}
+        elif not QUOTERS.fullmatch(PurePath(words[0]).name):
+            env = {name: value for name, value in (exported | own).items() if "$" not in value}
+            command = Command(tuple(words), env, command.as_typed)
     return command
 
 
@@ -67,9 +75,7 @@ def launched_by(cell: Source) -> Command | None:
                 sys.executable if dotted(part) == "sys.executable" else string(part) or "?" for part in parts or ()
             ]
             command = parse_command(shlex.join(words) if parts else string(call.args[0]) or "?")
-            env = keyword(call, "env")
-            given = re.findall(r"""(\w+)['"]?\s*[:=]\s*['"]([^'"]*)""", cell.segment(env.value)) if env else []
-            return Command(command.words, {**dict(given), **command.env})
+            return Command(command.words, command.env)
     return None
 
 

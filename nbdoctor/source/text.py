@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any, TypeVar
 
 N = TypeVar("N", bound=ast.AST)
@@ -93,7 +94,8 @@ class Source:
 
     def nodes(self, kind: type[N] | tuple[type[N], ...]) -> list[N]:
         """In the order of the text."""
-        return sorted((node for node in self.parents if isinstance(node, kind)), key=self.start)
+        found = (node for node in self.parents if isinstance(node, kind) and hasattr(node, "lineno"))
+        return sorted(found, key=attrgetter("lineno", "col_offset"))
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         """The node itself, then outwards."""

@@ -80,7 +80,7 @@ def _bad_indices(evidence: Evidence) -> Finding | None:
     if not is_label and use.indices.ident <= 0 and low == 0:
         step = f"If these are positions, cut the input to {use.size} tokens. Otherwise enlarge the embedding."
     elif not is_label:
-        step = f"Use the tokenizer that belongs to the model, or enlarge the embedding to {high + 1} rows (`resize_token_embeddings`)."
+        step = f"Number the ids from 0 (for text, with the model's own tokenizer), or enlarge the embedding to {high + 1} rows."
     elif high == 255:
         step = "255 usually marks pixels to be ignored. If so, give the loss `ignore_index=255`."
     elif low == 1 and high == use.size:

@@ -11,6 +11,7 @@ from nbdoctor.evidence import Evidence
 from nbdoctor.live.values import Generator
 from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.culprits import ungrounded
+from nbdoctor.rules.loaders import loaders
 from nbdoctor.source import rewrite
 from nbdoctor.source.cure import cure
 from nbdoctor.source.reach import patch_everywhere
@@ -26,7 +27,7 @@ FACTORIES = ("rand", "randn", "randint", "randperm", "normal")
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if not (symptom := evidence.symptom("generator")):
         return
-    if evidence.sites and (finding := _from_objects(evidence, symptom)):
+    if evidence.sites and (finding := _from_objects(evidence, symptom) or _in_loader(evidence, symptom)):
         yield finding
     else:
         steps = (
@@ -41,6 +42,30 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             "Match the generator",
             *steps,
         )
+
+
+def _in_loader(evidence: Evidence, symptom: Symptom) -> Finding | None:
+    wanted = symptom["wanted"].lower()
+    for loader in loaders(evidence):
+        generator = loader.value.members.get(".generator")
+        if (
+            isinstance(generator, Generator)
+            and loader.call
+            and loader.source
+            and (given := keyword(loader.call, "generator"))
+        ):
+            fresh = f'torch.Generator("{wanted}").manual_seed({loader.source.segment(given.value)}.initial_seed())'
+            patches = loader.change(
+                {"generator": fresh}, f"{loader.name}.generator = {loader.name}.sampler.generator = {fresh}"
+            )
+            return Finding(
+                f"{code(loader.name)} shuffles on {place(wanted)}, but its generator is on {place(generator.device)}",
+                EXPLANATION,
+                (f"it was given {code(loader.source.segment(given))}",),
+                (cure("Give it a generator of its own, with the same seed", evidence.code, evidence.sites, patches),),
+                "certain",
+            )
+    return None
 
 
 def _from_objects(evidence: Evidence, symptom: Symptom) -> Finding | None:

@@ -3,16 +3,20 @@
 Usually a Dataset moves its samples to the GPU inside DataLoader workers. Even `torch.cuda.is_available()` in the parent
 spoils later forks.
 
-**Fix:** load in the main process, keep the Dataset on the CPU, or start processes with `spawn`.
+**Fix:** load in the main process, keep the Dataset on the CPU, use threads, or start processes with `spawn`.
 """
 
 from collections.abc import Iterator
 
 from nbdoctor.evidence import Evidence
-from nbdoctor.report import Finding
+from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.advice import advise, restart_step, said
 from nbdoctor.words import code
 
+THREADED = {
+    "Pool": ("multiprocessing.pool", "ThreadPool"),
+    "ProcessPoolExecutor": ("concurrent.futures", "ThreadPoolExecutor"),
+}
 ON_CPU = (
     "Or keep the Dataset on the CPU",
     "Return CPU tensors from `__getitem__` and `collate_fn`, and move each batch in the loop. Then the workers can stay.",
@@ -32,7 +36,7 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             "A forked process tried to use CUDA",
             explanation,
             said(symptom),
-            advise("Do not fork after CUDA has started", *steps),
+            _threads(evidence) + advise("Do not fork after CUDA has started", *steps),
         )
         return
     from nbdoctor.rules.loaders import without_workers
@@ -48,3 +52,25 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         fixes + advise(*ON_CPU),
         "certain" if loader else "likely",
     )
+
+
+def _threads(evidence: Evidence) -> tuple[Fix, ...]:
+    """A pool of threads has the same interface, and shares the kernel's CUDA."""
+    import ast
+
+    from nbdoctor.source import rewrite
+    from nbdoctor.source.cure import cure
+    from nbdoctor.source.reach import patch_everywhere
+    from nbdoctor.source.syntax import called
+    from nbdoctor.source.text import Patch, Source
+
+    def patches_in(source: Source) -> Iterator[Patch]:
+        for call in source.nodes(ast.Call):
+            if called(call) in THREADED:
+                module, name = THREADED[called(call)]
+                yield rewrite.insert_before(source, source.statement(call), f"from {module} import {name}")
+                yield rewrite.replace(source, call.func, name)
+
+    patches = patch_everywhere(evidence.code, evidence.sites, patches_in)
+    steps = ["torch's operations still overlap, but pure Python runs one thread at a time."]
+    return (cure("Use threads instead", evidence.code, evidence.sites, patches, steps=steps),) if patches else ()

@@ -66,7 +66,7 @@ def _replaced_torch(evidence: Evidence) -> list[Finding]:
 
 
 def _stale_mask(evidence: Evidence) -> list[Finding]:
-    from nbdoctor.rules.runtime.devices_hidden import hiding_settings
+    from nbdoctor.rules.masks import mask_in_force
     from nbdoctor.source import rewrite
     from nbdoctor.source.settings import late_masks
 
@@ -91,7 +91,7 @@ def _stale_mask(evidence: Evidence) -> list[Finding]:
                 "warning",
             )
         ]
-    earlier = hiding_settings(evidence)
+    earlier = mask_in_force(evidence).places
     value = ",".join(str(machine.gpus.index(gpu)) for gpu in machine.visible)
     edits = rewrite.edits([setting.change(value) for setting in earlier], evidence.code.cells)
     facts = [

@@ -2,11 +2,12 @@
 
 import ast
 import re
+from dataclasses import replace
 
 from nbdoctor.evidence import Evidence
 from nbdoctor.live.memory import Holder
 from nbdoctor.live.values import Module, Tensor, Value
-from nbdoctor.report import Finding
+from nbdoctor.report import Finding, Fix
 from nbdoctor.rules.advice import advise
 from nbdoctor.rules.execution.out_of_memory.shortage import RELEASE_TRACEBACK, Shortage
 from nbdoctor.rules.summary import free_argument, holder_detail
@@ -15,7 +16,7 @@ from nbdoctor.source.code import Site
 from nbdoctor.source.cure import cure
 from nbdoctor.source.effects import root_name, updated
 from nbdoctor.source.reach import in_play
-from nbdoctor.source.syntax import called, in_scope, names
+from nbdoctor.source.syntax import called, in_scope, names, receiver
 from nbdoctor.source.text import LOOPS, Patch, Source
 from nbdoctor.words import code, size
 
@@ -121,16 +122,36 @@ def _filled_by_hook(evidence: Evidence, shortage: Shortage, holder: Holder) -> F
             function = cell.around(node, (ast.Lambda, ast.FunctionDef))
             if function and updated(node) == holder.variable and "hook" in cell.segment(cell.outermost(function)):
                 steps = (
-                    "Call `.remove()` on the handle that registering it returned, or have it keep `.cpu()` copies.",
+                    "Keep the handle that registering it returns and call its `.remove()`, or have it keep `.cpu()` copies.",
                     f"Then move what it has kept with `%nbdoctor free {free_argument(holder.variable)}`.",
                 )
                 return Finding(
                     f"A hook adds to {code(holder.variable)} in every forward pass: {size(holder.bytes)} so far",
                     "A hook keeps running until it is removed.",
                     (*shortage.facts, f"{cell.where(node.lineno)}: {code(cell.segment(node))}"),
-                    advise("Remove the hook", *steps),
+                    _hook_keeps_cpu_copies(evidence, cell, node, holder) + advise("Remove the hook", *steps),
                 )
     return None
+
+
+def _hook_keeps_cpu_copies(evidence: Evidence, cell: Source, keep: ast.Call, holder: Holder) -> tuple[Fix, ...]:
+    """Only for a lambda that is the notebook's one hook: then it is known which registered function to replace."""
+    hook = cell.around(keep, ast.Lambda)
+    registration = cell.parents[hook] if hook else None
+    layer, count = receiver(registration), sum(c.text.count("_hook(") for c in evidence.code.cells)
+    if not (hook and layer and keep.args and called(registration) == "register_forward_hook" and count == 1):
+        return ()
+    if cell.parents[cell.statement(hook)] is not cell.tree:
+        return ()
+    patches = _lighten(cell, keep.args[-1], Tensor(device="cuda"), to_cpu=True)
+    hooks = f"{cell.segment(layer)}._forward_hooks"
+    catch_up = f"{hooks}[max({hooks})] = {cell.patched(patches, cell.start(hook), cell.end(hook))}"
+    patches = [replace(patch, catch_up=catch_up) for patch in patches]
+    prelude = [f"{RELEASE_TRACEBACK} {free_argument(holder.variable)}"]
+    steps = [f"What the hook has kept so far stays in {code(holder.variable)}, ahead of what it adds now."]
+    return (
+        cure("Have the hook keep CPU copies", evidence.code, evidence.sites, patches, prelude=prelude, steps=steps),
+    )
 
 
 def graph_bytes(evidence: Evidence) -> int:
