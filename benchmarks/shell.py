@@ -25,7 +25,7 @@ def measure(command, runs=5, env=None):
         errors = child.stderr.read()
         _, status, usage = os.wait4(child.pid, 0)
         seconds.append(time.perf_counter() - start)
-        assert os.waitstatus_to_exitcode(status) in (0, 1, 2) and b"unshare:" not in errors, errors
+        assert os.waitstatus_to_exitcode(status) in (0, 1) and b"unshare:" not in errors, errors
     return median(seconds[1:]), usage.ru_maxrss / 1024
 
 
@@ -36,7 +36,7 @@ def milliseconds(command, **options):
 def check_up(_):
     commands = {
         "nbdoctor check": [NBDOCTOR, "check"],
-        "cuda-doctor": [PEERS / "cuda-doctor", "doctor"],
+        "cuda-doctor": [PEERS / "cuda-doctor", "diagnose"],
         "ai-infradr": [PEERS / "ai-infradr"],
         "collect_env": [PEERS / "python", "-m", "torch.utils.collect_env"],
     }

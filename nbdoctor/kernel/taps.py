@@ -6,8 +6,10 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from threading import get_ident
+from time import monotonic
 from typing import Any
 
+FLOOD = 20_000  # writes in a second
 MOST_WRITES = 2000
 LONGEST_WRITE = 20_000
 LONGEST_OUTPUT = 200_000
@@ -43,12 +45,17 @@ class Tap:
         ]
 
     def _listener(self, write: Callable[[str], int], ignored: int) -> Callable[[str], int]:
-        keep = self.writes.append
+        keep, count, since = self.writes.append, 0, monotonic()
 
         def listen(text: str) -> int:
+            nonlocal count, since
             written = write(text)
             if get_ident() != ignored:
                 keep(text[-LONGEST_WRITE:])
+            elif (count := count + 1) == FLOOD:
+                if monotonic() - since < 1:  # a cell that does little but print should not pay for being listened to
+                    self.close()
+                count, since = 0, monotonic()
             return written
 
         return listen

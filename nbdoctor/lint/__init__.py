@@ -46,6 +46,8 @@ def lint_notebook(document: dict[str, Any]) -> Report:
         if cell.get("cell_type") == "code"
     ]
     notebook = Notebook(Code(cells), requested_accelerator(document.get("metadata")))
+    order = {cell: index for index, cell in enumerate(cells)}
+    distinct = list({cell.text: cell for cell in cells}.values())
     notes: list[str] = []
     faults: list[Fault] = []
     for check in CHECKS:
@@ -53,12 +55,12 @@ def lint_notebook(document: dict[str, Any]) -> Report:
             faults += check(notebook)
     faults = sorted(
         (fault for fault in faults if not _is_silenced(fault)),
-        key=lambda fault: (cells.index(fault.source), fault.line),
+        key=lambda fault: (order[fault.source], fault.line),
     )
     for cell in cells:  # only those that a check had reason to parse
         if vars(cell).get("parsed", True) is None and not cell.header:
             notes.append(f"{cell.label} is not valid Python, so only its magics were checked.")
-    findings = tuple(_finding(fault, cells) for fault in faults)
+    findings = tuple(_finding(fault, distinct) for fault in faults)
     return Report(
         findings, plural(len(findings), "finding") if findings else "No device faults found.", notes=tuple(notes)
     )

@@ -137,9 +137,11 @@ def _unguarded(notebook: Notebook) -> Iterator[tuple[Source, ast.expr]]:
 
 def unguarded_cuda(notebook: Notebook) -> Iterator[Fault]:
     by_line: dict[tuple[Source, int], list[Patch]] = {}
+    definition = notebook.search(r"(?m)^device *=")
+    order = {cell: index for index, cell in enumerate(notebook.code.cells)}
     for cell, node in _unguarded(notebook):
-        defined = any(assigned(statement, "device") for _, statement in notebook.code.earlier("device", cell, node))
-        device = "device" if defined and isinstance(node, ast.Call) else found.PORTABLE
+        is_defined = definition and (order[definition[0]], definition[1]) < (order[cell], node.lineno)
+        device = "device" if is_defined and isinstance(node, ast.Call) else found.PORTABLE
         by_line.setdefault((cell, node.lineno), []).append(found.make_portable(cell, node, device))
     for (cell, line), patches in by_line.items() if by_line and not notebook.search(REQUIRES_GPU) else ():
         yield Fault(
@@ -204,6 +206,7 @@ def _is_tensor(notebook: Notebook, cell: Source, use: ast.stmt, name: str) -> bo
 
 
 def unmapped_loads(notebook: Notebook) -> Iterator[Fault]:
+    saves = [line for cell in notebook.cells("torch.save(") for line in cell.lines if "torch.save(" in line]
     for cell in notebook.cells("torch.load(", "torch.jit.load("):
         for call in (
             found.loads_without_map_location(cell)
@@ -213,12 +216,7 @@ def unmapped_loads(notebook: Notebook) -> Iterator[Fault]:
             # What the notebook has just saved is on a device that it has.
             if not (
                 call.args
-                and any(
-                    cell.segment(call.args[0]) in line
-                    for saver in notebook.cells("torch.save(")
-                    for line in saver.lines
-                    if "torch.save(" in line
-                )
+                and any(cell.segment(call.args[0]) in line for line in saves)
             ):
                 patch = rewrite.set_keyword(cell, call, "map_location", found.PORTABLE)
                 yield Fault(
@@ -252,7 +250,7 @@ def plain_lists(notebook: Notebook) -> Iterator[Fault]:
 
 
 def torch_installs(notebook: Notebook) -> Iterator[Fault]:
-    for cell in notebook.cells("install"):
+    for cell in (cell for cell in notebook.cells("install") if "torch" in cell.text):
         for line, command in shell_lines(cell):
             words, packages = parse_command(command).words, TORCH_PACKAGE.findall(command.partition(" #")[0])
             forced = any(re.fullmatch(r"-q*Uq*|--upgrade|--force-reinstall|-I", word) for word in words)

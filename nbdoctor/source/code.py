@@ -40,11 +40,13 @@ class Code:
     cells: Sequence[Source] = ()  # oldest first; the last is the one that failed
     _files: dict[str, Source | None] = field(default_factory=dict, repr=False)
 
-    def mentioning(self, *words: str) -> list[Source]:
-        """The cells that hold any of the words, newest first and without repeats. It saves parsing the others."""
-        distinct = {cell.text: cell for cell in self.cells if any(word in cell.text for word in words)}
-        order = {cell: index for index, cell in enumerate(self.cells)} if distinct else {}
-        return sorted(distinct.values(), key=order.__getitem__, reverse=True)
+    def mentioning(self, word: str) -> list[Source]:
+        """The cells that hold a word, newest first and without repeats. It saves parsing the others."""
+        distinct: dict[str, Source] = {}
+        for cell in reversed(self.cells):
+            if word in cell.text:
+                distinct.setdefault(cell.text, cell)
+        return list(distinct.values())
 
     def earlier(self, word: str, source: Source, node: ast.AST) -> Iterator[tuple[Source, ast.stmt]]:
         """The top-level code that ran before a node and holds a word, as statements, newest first."""

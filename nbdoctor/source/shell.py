@@ -44,7 +44,7 @@ class Command:
 
 
 def parse_command(text: str, as_typed: str = "") -> Command:
-    known = dict(os.environ)  # the shell's variables
+    known: dict[str, str] = {}  # the shell's own variables
     exported: dict[str, str] = {}
     command = Command(as_typed=as_typed or text)
     for words in _simple_commands(text):
@@ -52,7 +52,7 @@ def parse_command(text: str, as_typed: str = "") -> Command:
         is_export = words[0] == "export"
         while words and (words[0] in WRAPPERS or ASSIGNMENT.fullmatch(words[0])):
             if assignment := ASSIGNMENT.fullmatch(words.pop(0)):
-                own[assignment[1]] = Template(assignment[2]).safe_substitute(known)
+                own[assignment[1]] = Template(assignment[2]).safe_substitute(os.environ, **known)
         if not words:
             known |= own
             exported |= own if is_export else {}

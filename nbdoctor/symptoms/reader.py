@@ -71,17 +71,18 @@ def wordings() -> tuple[Wording, ...]:
 
 
 @cache
-def _blocks() -> dict[int, list[Wording]]:
-    """The wordings by blocks of their longest anchor, as integers; under 0, those whose anchor is too short.
+def _blocks() -> dict[int, list[tuple[Wording, int]]]:
+    """The blocks at both ends of each wording's longest anchor, as integers; under 0, the anchors that are too short.
 
-    Wherever an anchor lies in a text, one of its last `STRIDE` blocks starts at a multiple of `STRIDE`.
+    Wherever an anchor lies in a text, one of the `STRIDE` blocks at each of its ends starts at a multiple of `STRIDE`.
     """
-    blocks: dict[int, list[Wording]] = {}
+    blocks: dict[int, list[tuple[Wording, int]]] = {}
+    length = BLOCK + STRIDE - 1
     for wording in wordings():
-        end = wording.anchors[0][1 - BLOCK - STRIDE :]
-        keys = [int.from_bytes(end[shift : shift + BLOCK], sys.byteorder) for shift in range(STRIDE)]
-        for key in keys if len(end) == BLOCK + STRIDE - 1 else [0]:
-            blocks.setdefault(key, []).append(wording)
+        for side, end in enumerate((wording.anchors[0][:length], wording.anchors[0][-length:])):
+            keys = [int.from_bytes(end[shift : shift + BLOCK], sys.byteorder) for shift in range(STRIDE)]
+            for key in keys if len(end) == length else [0]:
+                blocks.setdefault(key, []).append((wording, side))
     return blocks
 
 
@@ -91,7 +92,8 @@ def _candidates(haystack: bytes) -> list[Wording]:
     for start in range(0, BLOCK, STRIDE):
         whole = haystack[start : len(haystack) - (len(haystack) - start) % BLOCK]
         keys.update(filter(_blocks().__contains__, memoryview(whole).cast("Q")))
-    hits = {wording for key in keys for wording in _blocks().get(key, ())}
+    ends = {end for key in keys for end in _blocks().get(key, ())}
+    hits = (wording for wording, side in ends if side and (wording, 0) in ends)
     return sorted((w for w in hits if all(map(haystack.__contains__, w.anchors))), key=lambda wording: wording.order)
 
 
