@@ -12,7 +12,8 @@ CELLS = [
     "        self.body = nn.Sequential(nn.Linear({n}, 64), nn.ReLU(), nn.Linear(64, 10))\n\n"
     "    def forward(self, x):\n        return self.body(x.flatten(1))\n\nmodel = Net{n}().to(device)",
     "for epoch in range({n}):\n    for x, y in loader:\n        x, y = x.to(device), y.to(device)\n"
-    "        loss = criterion(model(x), y)\n        optimizer.zero_grad()\n        loss.backward()\n        optimizer.step()",
+    "        loss = criterion(model(x), y)\n        optimizer.zero_grad()\n        loss.backward()\n"
+    "        optimizer.step()",
     'frame = pd.read_csv("data{n}.csv")\nframe = frame.dropna()\nframe.describe()',
     'plt.plot(history[:{n}])\nplt.xlabel("step")\nplt.show()',
     "!pip install -q datasets\n!ls data/{n}",

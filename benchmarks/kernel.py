@@ -25,7 +25,10 @@ for line in range(1_000_000):
     print(line, file=sys.{})
 seconds = time.process_time() - start
 """
-MODEL = "import torch\nfrom torch import nn\nmodel = nn.Sequential(*(nn.Linear(4, 4) for _ in range({}))).cuda()\nx = torch.ones(2, 4)"
+MODEL = (
+    "import torch\nfrom torch import nn\nmodel = nn.Sequential(*(nn.Linear(4, 4) for _ in range({}))).cuda()\n"
+    "x = torch.ones(2, 4)"
+)
 LONG_HISTORY = "get_ipython().history_manager.input_hist_raw[1:1] = [f'x{n} = model(x) + {n}' for n in range(10_000)]"
 CROWD = "globals().update({f'v{n}': [n] for n in range(100_000)})\ncrowd = [[n] for n in range(1_000_000)]"
 

@@ -1,4 +1,7 @@
-"""Everything that rules may read. Each part is gathered on first use, so no diagnosis waits for a fact it does not need."""
+"""Everything that rules may read.
+
+Each part is gathered on first use, so no diagnosis waits for a fact it does not need.
+"""
 
 from __future__ import annotations
 
@@ -23,8 +26,8 @@ T = TypeVar("T")
 Occasion = Literal["failure", "text", "check-up", "watch"]  # `watch`: after a cell that succeeded
 # Symptoms of CUDA not starting. The machine, not the wording, says why.
 NO_CUDA = (
-    "no-device", "no-driver", "no-cuda-build", "no-gpu", "fell-back", "unavailable", "container", "nvml-unknown", "old-driver",
-    "insufficient-driver", "driver-mismatch", "forward-compatibility", "gpu-lost", "amp-on-cpu",
+    "no-device", "no-driver", "no-cuda-build", "no-gpu", "fell-back", "unavailable", "container", "nvml-unknown",
+    "old-driver", "insufficient-driver", "driver-mismatch", "forward-compatibility", "gpu-lost", "amp-on-cpu",
 )  # fmt: skip
 
 

@@ -39,6 +39,8 @@ def read_log(name: str) -> Iterator[str]:
         return
     with _opened(name, LARGEST_LOG) as file:
         chunk, total = file.read(CHUNK), 0
+        if not chunk:
+            raise BadInput(f"{'standard input' if name == '-' else name} is empty")
         sample = chunk[:4096]
         if sum(not (c.isprintable() or c.isspace() or c in TERMINAL_CONTROLS) for c in sample) > max(
             len(sample) // 40, 2

@@ -18,7 +18,8 @@ TOKENS = (
 LABELLED = (
     r"(?i)(\b(?:bearer|basic) +)[\w.~+/=-]{12,}",
     rf"(?i)({SECRET_NAME}[\"']?\]?\s{{0,3}}[=:]\s{{0,3}}[\"'])[^\"'\n]{{6,}}",
-    rf"(?i)({SECRET_NAME}(?:=|: )|--[\w-]{{0,20}}{SECRET_NAME} |[?&](?:sig|signature|key)=)[\w.~+/=%!@#$^*-]{{8,}}(?![\w(\[])",
+    rf"(?i)({SECRET_NAME}(?:=|: )|--[\w-]{{0,20}}{SECRET_NAME} |[?&](?:sig|signature"
+    rf"|key)=)[\w.~+/=%!@#$^*-]{{8,}}(?![\w(\[])",
 )
 
 

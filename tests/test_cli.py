@@ -6,7 +6,10 @@ import sys
 
 import pytest
 
-SHOW = "import sys, helper, __main__\nprint(sys.argv, sys.path[0], __name__, __file__, sorted(globals()), __main__.sys is sys, input())"
+SHOW = (
+    "import sys, helper, __main__\nprint(sys.argv, sys.path[0], __name__, __file__, sorted(globals()), "
+    "__main__.sys is sys, input())"
+)
 
 
 @pytest.mark.parametrize(
@@ -21,7 +24,8 @@ SHOW = "import sys, helper, __main__\nprint(sys.argv, sys.path[0], __name__, __f
         ("import signal as s; s.signal(2, s.default_int_handler); s.raise_signal(2)", -signal.SIGINT),
         ("import os; os.kill(os.getpid(), 15)", -signal.SIGTERM),
         (
-            "import multiprocessing as m\ndef f(x): return x\nif __name__ == '__main__':\n    print(m.get_context('spawn').Pool(1).map(f, [1]))",
+            "import multiprocessing as m\ndef f(x): return x\nif __name__ == '__main__':\n"
+            "    print(m.get_context('spawn').Pool(1).map(f, [1]))",
             0,
         ),
     ],
@@ -38,7 +42,10 @@ def test_run_behaves_as_python_does(cli, tmp_path, script, status, target):
 
 
 def test_run_names_the_culprit_in_a_script(cli, tmp_path):
-    script = "import torch\ndef main():\n    net = torch.nn.Linear(4, 2)\n    rows = torch.ones(3, 4).cuda()\n    net(rows)\nmain()\n"
+    script = (
+        "import torch\ndef main():\n    net = torch.nn.Linear(4, 2)\n    rows = torch.ones(3, 4).cuda()\n"
+        "    net(rows)\nmain()\n"
+    )
     (tmp_path / "train.py").write_text(script)
     done = cli("run", "train.py", machine="")
     assert done.returncode == 1

@@ -42,7 +42,10 @@ def test_why_explains_an_error_from_before_loading(start):
 @both_ipythons
 def test_unloading_and_reloading_are_clean(start, python):
     kernel = start(python=python, load=False)
-    state = "print([len(v) for v in get_ipython().events.callbacks.values()], 'system' in vars(get_ipython()), 'nbdoctor' in get_ipython().magics_manager.magics['cell'])"
+    state = (
+        "print([len(v) for v in get_ipython().events.callbacks.values()], 'system' in vars(get_ipython()), "
+        "'nbdoctor' in get_ipython().magics_manager.magics['cell'])"
+    )
     before = kernel.ok(state).text
     for cell in ("%load_ext nbdoctor", "%reload_ext nbdoctor", SET_UP):
         kernel.ok(cell)
@@ -228,7 +231,8 @@ def test_recheck_updates_the_check_up_in_place(start, python):
 def test_memory_is_counted_once_and_buttons_return_it(start, python):
     kernel = start(python=python)
     kernel.ok(
-        "import torch\nbig = torch.empty(2**24, device='cuda')\nview = big[:10]\nout = torch.nn.Linear(4096, 2048, bias=False, device='cuda')"
+        "import torch\nbig = torch.empty(2**24, device='cuda')\nview = big[:10]\nout = torch.nn.Linear(4096, 2048, "
+        "bias=False, device='cuda')"
     )
     kernel.client.execute("torch.nn.Linear(4096, 1024, bias=False, device='cuda')")
     panel = kernel.ok("%nbdoctor memory")
@@ -263,7 +267,8 @@ def test_pasted_text_lint_report_and_the_python_interface(start):
         part in kernel.ok("%nbdoctor report").text for part in ("input-on-cpu", "Tesla T4", "Expected all tensors")
     )
     shown = kernel.ok(
-        "import nbdoctor\ntry:\n    net(batch)\nexcept RuntimeError as error:\n    report = nbdoctor.explain(error)\nreport"
+        "import nbdoctor\ntry:\n    net(batch)\nexcept RuntimeError as error:\n"
+        "    report = nbdoctor.explain(error)\nreport"
     )
     assert "`batch`" in shown.of("execute_result")[0]["metadata"]["nbdoctor"]["findings"][0]["title"]
 
@@ -271,8 +276,9 @@ def test_pasted_text_lint_report_and_the_python_interface(start):
 COLAB_STAND_IN = """
 import sys, types
 requests, callbacks, shell = [], {}, get_ipython()
+reply = {"ipynb": {"metadata": {"accelerator": "GPU"}}}
 sys.modules["google.colab._message"] = types.SimpleNamespace(
-    blocking_request=lambda kind, timeout_sec: requests.append((kind, timeout_sec)) or {"ipynb": {"metadata": {"accelerator": "GPU"}}},
+    blocking_request=lambda kind, timeout_sec: requests.append((kind, timeout_sec)) or reply,
     send_request=lambda kind, body, parent, expect_reply: requests.append((kind, body["content"], expect_reply)),
 )
 sys.modules["google.colab.output"] = types.SimpleNamespace(register_callback=callbacks.__setitem__)
@@ -306,3 +312,17 @@ def test_a_library_installed_with_target_is_not_taken_for_the_users_code(start, 
     kernel = start()
     kernel.ok(f"import os, sys; sys.path.append(os.path.abspath('site')); import runner\n{SET_UP}")
     assert kernel.run("runner.predict(net, batch)").fix["code"] == 'runner.predict(net, batch.to("cuda"))'
+
+
+def test_a_childs_assert_does_not_make_the_kernels_first_an_echo(start):
+    kernel, failing = start(), "raise RuntimeError('device-side assert triggered')"
+    assert kernel.run(f'%%bash\npython -c "{failing}"').ids == ["device-side-assert"]
+    assert "echo" not in kernel.run(failing).findings[0]["title"]
+
+
+def test_a_secret_in_a_file_is_not_copied_into_the_card(start, tmp_path):
+    (tmp_path / "helper.py").write_text("def score(net, x):\n    return net(x * x), dict(token='opaque-value')")
+    kernel = start()
+    kernel.ok(f"import helper\n{SET_UP}")
+    failure = kernel.run("helper.score(net, batch)")
+    assert failure.ids == ["input-on-cpu"] and "opaque-value" not in json.dumps(failure.cards)

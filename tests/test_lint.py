@@ -77,14 +77,19 @@ def test_metadata_that_disagrees_with_the_code(metadata, cell, cause):
 def test_a_well_written_notebook_gets_no_finding():
     report = lint_notebook(
         notebook(
-            "%env CUDA_VISIBLE_DEVICES=0\n!pip install -q torch torchmetrics==1.0\n!pip install -U --no-deps torchvision",
+            "%env CUDA_VISIBLE_DEVICES=0\n!pip install -q torch torchmetrics==1.0\n"
+            "!pip install -U --no-deps torchvision",
             DEVICE,
             "# x.cuda() would fail\nprint('use .cuda() or \"cuda:1\"')",
-            "model = Net()\nmodel.to(device)\nfor batch in loader:\n    batch.to(device)\nfor name, part in model.named_children():\n    part.to(device)",
+            "model = Net()\nmodel.to(device)\nfor batch in loader:\n    batch.to(device)\nfor name, "
+            "part in model.named_children():\n    part.to(device)",
             "if use_gpu:\n    x = x.cuda()\nwith torch.autocast('cuda'):\n    pass",
             "torch.save(model, 'own.pt')\ntorch.load('own.pt')\ntorch.load('other.pt', 'cpu')",
             NET.format("[64, 32]")
-            + "\n        self.steps = [nn.ReLU()]\n        self.convs = [nn.Conv2d(1, 1, 1)]\n        self.all = nn.Sequential(*self.convs)",
+            + (
+                "\n        self.steps = [nn.ReLU()]\n        self.convs = [nn.Conv2d(1, 1, 1)]\n"
+                "        self.all = nn.Sequential(*self.convs)"
+            ),
             "%%bash\nexport CUDA_VISIBLE_DEVICES=0\npython a.py",
             accelerator="GPU",
         )
@@ -93,7 +98,10 @@ def test_a_well_written_notebook_gets_no_finding():
 
 
 def test_a_line_can_be_silenced():
-    cell = "a.cuda()  # nbdoctor: ignore\n# nbdoctor: ignore[devices-hidden]\n%env CUDA_VISIBLE_DEVICES=2\nb.cuda()  # nbdoctor: ignore[gpu-idle]"
+    cell = (
+        "a.cuda()  # nbdoctor: ignore\n# nbdoctor: ignore[devices-hidden]\n%env CUDA_VISIBLE_DEVICES=2\n"
+        "b.cuda()  # nbdoctor: ignore[gpu-idle]"
+    )
     assert [
         finding.line[:8] for finding in lint_notebook(notebook(cell)).findings if finding.id == "no-gpu-attached"
     ] == ["b.cuda()"]

@@ -24,7 +24,8 @@ NOTEBOOK = [
     "def greet(local):\n    !echo {local} $local\ngreet('hi')",
     "!exit 3",
     "print(_exit_code)",
-    "thread = threading.Thread(target=print, args=['from a thread'], kwargs={'file': sys.stderr})\nthread.start(); thread.join()",
+    "thread = threading.Thread(target=print, args=['from a thread'], kwargs={'file': sys.stderr})\n"
+    "thread.start(); thread.join()",
     "%%capture kept\nprint('inside')\nnet(batch)",
     "print(kept.stdout.splitlines()[0], kept.outputs)",
     "%load_ext autoreload\n%autoreload 2",
@@ -81,7 +82,8 @@ def test_it_works_beside_other_traceback_extensions(start, extension):
 AUDIT = """
 import sys
 opened = []
-sys.addaudithook(lambda event, args: event in ("socket.connect", "socket.bind", "socket.getaddrinfo", "socket.sendto") and opened.append(event))
+network = ("socket.connect", "socket.bind", "socket.getaddrinfo", "socket.sendto")
+sys.addaudithook(lambda event, args: event in network and opened.append(event))
 """
 FORK_USES_GPU = """
 import multiprocessing, os, torch
@@ -126,7 +128,8 @@ def test_an_interrupt_during_a_probe_leaves_no_child(start, tmp_path):
 def test_no_tensor_or_frame_outlives_its_time(start, python, failing):
     kernel = start(python=python)
     kernel.ok(
-        f"{SET_UP}\nimport gc, weakref\ndef step():\n    local = torch.ones(4)\n    refs.append(weakref.ref(local))\n    {failing}"
+        f"{SET_UP}\nimport gc, weakref\ndef step():\n    local = torch.ones(4)\n"
+        f"    refs.append(weakref.ref(local))\n    {failing}"
     )
     kernel.ok("refs = [weakref.ref(net), weakref.ref(batch)]")
     assert kernel.run("step()").findings
@@ -140,7 +143,8 @@ import dataclasses, torch
 touched = []
 def spy(name):
     return lambda *args, **kwargs: touched.append(name) or 0
-hooks = {name: spy(name) for name in "__repr__ __len__ __iter__ __getitem__ __bool__ __eq__ __getattr__ items keys values".split()}
+methods = "__repr__ __len__ __iter__ __getitem__ __bool__ __eq__ __getattr__ items keys values"
+hooks = {name: spy(name) for name in methods.split()}
 hooks |= {"__hash__": object.__hash__, "device": property(spy("device")), "shape": property(spy("shape"))}
 class Watched(torch.Tensor):
     @classmethod
@@ -150,7 +154,8 @@ class Watched(torch.Tensor):
 class Meta(type):
     __eq__, __hash__, __getattr__ = spy("meta"), type.__hash__, spy("meta")
 spies = [Meta("Spy", (base,), hooks)() for base in (object, list, dict, tuple)]
-spies += [Meta("Spy", (), {"__dict__": property(spy("dict")), "__class__": property(spy("class"))})(), torch.ones(2).cuda().as_subclass(Watched)]
+spies += [Meta("Spy", (), {"__dict__": property(spy("dict")), "__class__": property(spy("class"))})()]
+spies += [torch.ones(2).cuda().as_subclass(Watched)]
 first, second, third, fourth, fifth, sixth = spies
 loader = torch.utils.data.DataLoader(first)
 with torch.autograd.graph.saved_tensors_hooks(lambda tensor: tensor, spy("unpack")):
@@ -176,7 +181,8 @@ def test_a_home_that_cannot_be_written_and_a_full_disk_change_nothing(start):
     kernel = start(env={"HOME": "/proc/no-home"})
     kernel.ok(f"{SET_UP}\nimport resource, signal, tempfile\ntempfile.tempdir = '/proc/no-tmp'")
     kernel.ok(
-        "get_ipython().history_manager.db_cache_size = 1000\nsignal.signal(signal.SIGXFSZ, signal.SIG_IGN)\nresource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+        "get_ipython().history_manager.db_cache_size = 1000\nsignal.signal(signal.SIGXFSZ, signal.SIG_IGN)\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
     )
     assert kernel.run("net(batch)").ids == ["input-on-cpu"]
     assert kernel.ok("%nbdoctor").report["verdict"].startswith("Healthy")

@@ -15,7 +15,9 @@ from tests.rig import machines
 H100 = json.loads((Path(__file__).parent / "recorded/h100.json").read_text())
 UUID = "GPU-a0b1c2d3-e4f5-0617-2839-4a5b6c7d8e9f"  # the simulator's first
 CAUSES = {
-    "device-side-assert": "label-out-of-range token-out-of-range token-then-linear index-out-of-range bce-out-of-range nan-probabilities",
+    "device-side-assert": (
+        "label-out-of-range token-out-of-range token-then-linear index-out-of-range bce-out-of-range nan-probabilities"
+    ),
     "out-of-memory": "out-of-memory cupy-out-of-memory jax-out-of-memory",
     "devices-hidden": "hidden mask-corrected-late cupy-hidden jax-hidden lightning-hidden",
     "device-index-out-of-range": "second-gpu lightning-two repeated-mask",

@@ -15,8 +15,9 @@ from nbdoctor.source.syntax import called
 from nbdoctor.source.text import Source
 
 LINES = st.sampled_from(
-    ["y = net(x)", "y = net(x)  # é %", "é = net(\n  x,  # why\n)", "!echo it's (", "%time net(x)", "a = 1; net(x)", "opt.step()", "n += 1",
-     "s = '''\n%not magic\n  '''", "z = (1\n% 2)", "if x: net(x)", "files = !ls", "log.append(net(x))"]
+    ["y = net(x)", "y = net(x)  # é %", "é = net(\n  x,  # why\n)", "!echo it's (", "%time net(x)", "a = 1; net(x)",
+     "opt.step()", "n += 1", "s = '''\n%not magic\n  '''", "z = (1\n% 2)", "if x: net(x)", "files = !ls",
+     "log.append(net(x))"]
 )  # fmt: skip
 HEADERS = st.sampled_from(
     ["for i in range(3):", "for b in loader:", "if x:", "with torch.no_grad():", "while x:", "with open(p) as f:"]
@@ -80,12 +81,14 @@ def test_any_text_parses_or_is_known_not_to(text):
         ),
         (
             "for i, b in enumerate(bs):\n    opt.step()\n    net(x)",
-            "net(x.cuda())\nimport itertools\nfor i, b in itertools.islice(enumerate(bs), 3, None):\n    opt.step()\n    net(x.cuda())",
+            "net(x.cuda())\nimport itertools\nfor i, b in itertools.islice(enumerate(bs), 3, None):\n"
+            "    opt.step()\n    net(x.cuda())",
             "safe",
         ),
         (
             "while go:\n    opt.step()\n    net(x)\n    if c: break",
-            "for _once in [None]:\n    net(x.cuda())\n    if c: break\nelse:\n    while go:\n        opt.step()\n        net(x.cuda())\n        if c: break",
+            "for _once in [None]:\n    net(x.cuda())\n    if c: break\nelse:\n    while go:\n        opt.step()\n"
+            "        net(x.cuda())\n        if c: break",
             "safe",
         ),
         (

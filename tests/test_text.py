@@ -19,7 +19,10 @@ MESSAGE = (
 )
 TRACEBACK = f'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n    model(ids)\n{MESSAGE}\n'
 NO_DEVICE = "RuntimeError: No CUDA GPUs are available\n"
-SMI = "| NVIDIA-SMI 470.86   Driver Version: 470.86   CUDA Version: 11.4 |\n|   0  Tesla T4      Off  | 00000000:00:04.0 Off |\n"
+SMI = (
+    "| NVIDIA-SMI 470.86   Driver Version: 470.86   CUDA Version: 11.4 |\n"
+    "|   0  Tesla T4      Off  | 00000000:00:04.0 Off |\n"
+)
 WRAPPED = "\n".join(textwrap.wrap(TRACEBACK, 50))
 
 
@@ -137,6 +140,11 @@ def test_bad_files_are_refused_by_name_and_the_rest_are_read(cli, tmp_path):
     ):
         assert complaint in report["error"] and complaint in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_empty_input_is_not_called_healthy(cli):
+    done = cli("explain", input="")
+    assert (done.returncode, done.stderr) == (2, "nbdoctor: standard input is empty\n")
 
 
 def test_clean_text_exits_with_zero(cli):

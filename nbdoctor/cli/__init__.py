@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return run(words[1:])
     options = parser().parse_args(words)
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         status: int = options.run(options)
         sys.stdout.flush()

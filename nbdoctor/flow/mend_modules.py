@@ -68,12 +68,8 @@ class ModuleMender:
         return CASTS.get(self.want.dtype) or f".to({self.plan.device_text(location.scope, self.want.device, at)})"
 
     def _settle(self, module: Value) -> None:
-        parts = (
-            [module, *(part for _, part in module.walk()), *(t for _, t in module.tensors())]
-            if isinstance(module, Module)
-            else [module]
-        )
-        self.plan.placed |= {part.ident: self.want.device for part in parts if self.want.device}
+        if isinstance(module, Module) and self.want.device:
+            self.plan.place(module, self.want.device)
 
     def _move(self, location: Location, path: str, module: Module) -> None:
         scope, line = location.scope, f"{path}{self._conversion(location)}"
@@ -153,7 +149,10 @@ class ModuleMender:
         """Wrap a plain list or dict of layers, so that `.to()`, the optimizer and `state_dict()` all see them."""
         container, name = owner.members[key], path + key
         wrapper = "ModuleDict" if container.is_a("dict") else "ModuleList"
-        why = f"it is a plain {container.kind}, not an `nn.{wrapper}`, so neither `.to()` nor the optimizer sees its layers"
+        why = (
+            f"it is a plain {container.kind}, not an `nn.{wrapper}`, "
+            "so neither `.to()` nor the optimizer sees its layers"
+        )
         self.plan.blame(name, container, "model", self.want, self.other, why)
         for item in container.items:
             self._settle(item)

@@ -3,44 +3,22 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import dataclass, replace
 
 from nbdoctor.flow import origins
-from nbdoctor.flow.plan import CASTS, Plan, Role
+from nbdoctor.flow.conversions import Conversion, converted
+from nbdoctor.flow.plan import Plan, Role
 from nbdoctor.flow.scope import Operand, Scope, Want
 from nbdoctor.live.values import Module, Tensor, Value
 from nbdoctor.source import rewrite
-from nbdoctor.source.syntax import assigned, called, dotted, in_scope, is_move, keyword, names, receiver
+from nbdoctor.source.syntax import assigned, called, dotted, in_scope, is_move, names, receiver
 from nbdoctor.source.text import LOOPS, Patch, Source
 from nbdoctor.words import code as quoted
 
-# Factories whose numbers are the same on every device; a random one is moved afterwards, to keep its sequence.
-EXACT_FACTORIES = frozenset({"zeros", "ones", "empty", "full", "arange", "eye", "tensor", "as_tensor"})
-VIEWS = frozenset(
-    [
-        "view",
-        "reshape",
-        "flatten",
-        "permute",
-        "transpose",
-        "squeeze",
-        "unsqueeze",
-        "contiguous",
-        "float",
-        "long",
-        "half",
-        "expand",
-        "repeat",
-        "clone",
-        "t",
-    ]
+VIEWS = re.compile(
+    r"view|reshape|flatten|permute|transpose|(un)?squeeze|contiguous|float|long|half|expand|repeat|clone|t"
 )
-
-
-def converted(value: Value, want: Want) -> Value:
-    if isinstance(value, Tensor):
-        return replace(value, device=want.device or value.device, dtype=want.dtype or value.dtype)
-    return replace(value, members={key: converted(member, want) for key, member in value.members.items()})
 
 
 @dataclass
@@ -52,6 +30,10 @@ class TensorMender:
     other: str
     role: Role
     aliases: tuple[str, ...] = ()
+
+    @property
+    def conversion(self) -> Conversion:
+        return Conversion(self.plan, self.want)
 
     def mend(self, operand: Operand) -> None:
         scope, node, value = operand.scope, operand.node, operand.value
@@ -78,13 +60,15 @@ class TensorMender:
                 if (value := assigned(statement, path)) and source is scope.source:
                     self._blame(operand, f"{source.where(statement.lineno)} adds it, and does not move it", path)
                     self.plan.add(
-                        *self._convert(operand, value, f"{path} = {self._moved(operand, path)}" * scope.is_top)
+                        *self.conversion.patches(
+                            operand, value, f"{path} = {self.conversion.text(operand, path)}" * scope.is_top
+                        )
                     )
                     return
                 if origins.binds(statement, whole.text):
                     break
             self._blame(operand, f"only a part of {quoted(whole.text)} is moved", path if operand.key else whole.text)
-            self.plan.add(*self._convert(whole, whole.node))
+            self.plan.add(*self.conversion.patches(whole, whole.node))
         else:
             self.mend(whole)
 
@@ -107,75 +91,22 @@ class TensorMender:
             name = name or scope_path(self.plan, operand, operand.scope.source.segment(base) if base else "")
             self.plan.blame(name, operand.value, self.role, self.want, self.other, why, self.aliases)
 
-    def _suffix(self, scope: Scope, value: Value | None = None) -> str:
-        if self.want.host:
-            widened = ".float()" if isinstance(value, Tensor) and value.dtype == "bfloat16" else ""
-            return f".detach().cpu(){widened}{'.numpy()' * self.want.as_array}"
-        if self.want.device == "cpu":
-            return ".cpu()"
-        move = f".to({self.plan.device_text(scope, self.want.device)})" if self.want.device else ""
-        return CASTS.get(self.want.dtype, "") + move
-
-    def _brackets(self, scope: Scope, value: Value, text: str) -> tuple[str, str] | None:
-        """What to put around a container so that its tensors move."""
-        if isinstance(value, Tensor) or (value.is_a("BatchEncoding", "BatchFeature") and not self.want.dtype):
-            return None
-        if value.is_a("Data", "PackedSequence") and not self.want.dtype:
-            return None
-        tensors = [item for item in value.items if isinstance(item, Tensor)]
-        item = f"v{self._suffix(scope, next(iter(tensors), None))}"
-        if self.want.dtype:
-            item += ' if hasattr(v, "dtype") and v.is_floating_point() else v'
-        elif len(tensors) < len(value.items) or not tensors:
-            item += ' if hasattr(v, "cpu") else v'
-        if value.is_a("dict", "UserDict"):
-            return f"{{k: {item} for k, v in ", ".items()}"
-        if len(value.members) > len(value.items) and text.isidentifier():  # a named tuple
-            return f"{text}._make({item} for v in ", ")"
-        return (f"tuple({item} for v in ", ")") if value.is_a("tuple") else (f"[{item} for v in ", "]")
-
-    def _moved(self, operand: Operand, name: str) -> str:
-        before, after = self._brackets(operand.scope, operand.value or Value(), name) or (
-            "",
-            self._suffix(operand.scope),
-        )
-        return f"{before}{name}{after}"
-
-    def _convert(self, operand: Operand, node: ast.expr, catch_up: str = "") -> list[Patch]:
-        """Patches that make an expression give the wanted value."""
-        scope, source, call = operand.scope, operand.scope.source, node if isinstance(node, ast.Call) else None
-        if brackets := self._brackets(scope, operand.value or Value(), source.segment(node)):
-            return rewrite.surround(source, node, *brackets, catch_up)
-        suffix = self._suffix(scope, operand.value)
-        if call and self.want.device and not self.want.host:
-            if is_move(call) and len(call.args) + len(call.keywords) <= 1 and "torch.float" not in source.segment(call):
-                return [
-                    Patch(source, source.end(call.func) - len(called(call)) - 1, source.end(call), suffix, catch_up)
-                ]
-            factory = called(call) in EXACT_FACTORIES or keyword(call, "requires_grad") or keyword(call, "device")
-            if factory and dotted(call.func).startswith("torch.") and not self.want.dtype:
-                device = self.plan.device_text(scope, self.want.device)
-                return [rewrite.set_keyword(source, call, "device", device, catch_up)]
-        if called(node) == "detach" and receiver(node):
-            suffix = suffix.removeprefix(".detach()")
-        return rewrite.append(source, node, suffix, catch_up)
-
     def _at_use(self, operand: Operand, why: str = "") -> None:
         """Convert a copy where it is used. It changes no variable, so it is safe wherever nothing is written to it."""
         assert operand.node
         self._blame(operand, why)
         source, statement = operand.scope.source, operand.scope.source.statement(operand.node)
         if _is_written(source, operand.node):
-            self.plan.rebind(operand.scope, statement, operand.text, self._moved(operand, operand.text))
+            self.plan.rebind(operand.scope, statement, operand.text, self.conversion.text(operand, operand.text))
         else:
-            self.plan.add(*self._convert(operand, operand.node))
+            self.plan.add(*self.conversion.patches(operand, operand.node))
 
     def _variable(self, operand: Operand, use: ast.Name) -> None:
         scope, name, source = operand.scope, use.id, operand.scope.source
         if origins.comprehension_variable(source, use):
             self._at_use(operand)
             return
-        why, assignment = "", f"{name} = {self._moved(operand, name)}"
+        why, assignment = "", f"{name} = {self.conversion.text(operand, name)}"
         catch_up = assignment if scope.is_top else ""
         for place, statement in origins.history(self.plan.code, scope, name, use):
             if self.want.device and (branch := origins.skipped_condition(place, statement, name, use)):
@@ -237,8 +168,8 @@ class TensorMender:
         else:
             if not is_move(value) and dotted(getattr(value, "func", value)).startswith("torch.") and scope.module:
                 self.role = "tensor"
-            catch_up = f"{use.id} = {self._moved(operand, use.id)}" if scope.is_top else ""
-            self._settle(operand, why, self._convert(operand, value, catch_up), "")
+            catch_up = f"{use.id} = {self.conversion.text(operand, use.id)}" if scope.is_top else ""
+            self._settle(operand, why, self.conversion.patches(operand, value, catch_up), "")
 
     def _near_use(self, operand: Operand, use: ast.Name, binding: ast.stmt | None, why: str) -> None:
         """Convert once before a loop that uses the tensor in each round; else convert a copy at the use."""
@@ -254,7 +185,7 @@ class TensorMender:
             self._at_use(operand, why)
 
     def _rebind(self, operand: Operand, before: ast.stmt, why: str) -> None:
-        self.plan.rebind(operand.scope, before, operand.text, self._moved(operand, operand.text))
+        self.plan.rebind(operand.scope, before, operand.text, self.conversion.text(operand, operand.text))
         self._settle(operand, why, [], "")
 
     def _settle(self, operand: Operand, why: str, patches: list[Patch], catch_up: str) -> None:
@@ -286,9 +217,12 @@ class TensorMender:
         return f"it comes from {text} in {where}, and is never moved" if isinstance(value, ast.Call) else ""
 
     def _derived_from(self, scope: Scope, node: ast.expr) -> Operand | None:
-        """The misplaced variable that an expression only reshapes. Outside a module, a slice may be of a whole dataset."""
+        """The misplaced variable that an expression only reshapes.
+
+        Outside a module, a slice may be of a whole dataset.
+        """
         while True:
-            if called(node) in VIEWS and (inner := receiver(node)):
+            if VIEWS.fullmatch(called(node)) and (inner := receiver(node)):
                 node = inner
             elif isinstance(node, ast.Subscript) and scope.module and isinstance(_lookup(scope, node.value), Tensor):
                 node = node.value
@@ -369,7 +303,7 @@ def _lookup(scope: Scope, node: ast.expr) -> Value | None:
 
 
 def _is_written(source: Source, node: ast.expr) -> bool:
-    """Whether the expression is the target of `+=`, of `[...] =` or of an in-place method: a copy would lose the write."""
+    """Whether it is the target of `+=`, of `[...] =` or of an in-place method: a copy would lose the write."""
     parent = source.parents[node]
     in_place = isinstance(parent, ast.Attribute) and parent.attr.endswith("_")
     stored = isinstance(parent, ast.Subscript) and parent.value is node and isinstance(parent.ctx, ast.Store)

@@ -65,7 +65,10 @@ def explain_condition(scope: Scope, source: Source, branch: ast.If) -> str:
             facts.append(", and a `torch.device` never equals a string")
         elif isinstance(value, Constant) and not isinstance(value.value, str):
             facts.append(f", and {dotted(node)} is {value.value}")
-    return f"{source.where(branch.lineno)} moves it only {quoted(f'if {source.segment(branch.test)}')}{''.join(list(dict.fromkeys(facts))[:2])}"
+    return (
+        f"{source.where(branch.lineno)} moves it only "
+        f"{quoted(f'if {source.segment(branch.test)}')}{''.join(list(dict.fromkeys(facts))[:2])}"
+    )
 
 
 def comprehension_variable(source: Source, use: ast.Name) -> bool:

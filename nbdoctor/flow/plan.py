@@ -52,23 +52,12 @@ class Location:
     root: Value
 
 
-@dataclass(frozen=True)
-class IndexUse:
-    """Integers whose range is known, used to pick from `size` classes or rows."""
-
-    indices: Tensor
-    size: int
-    layer: int
-    purpose: Literal["label", "token"]
-
-
 @dataclass
 class Plan:
     code: Code
     objects: Objects
     stack: list[Scope]
     culprits: list[Culprit] = field(default_factory=list)
-    index_uses: list[IndexUse] = field(default_factory=list)
     placed: dict[int, str] = field(default_factory=dict)  # the devices that objects will be on, by id
     run_again: list[tuple[Source, ast.stmt]] = field(default_factory=list)  # their results are stale after the fix
     prelude: list[str] = field(default_factory=list)  # for the live kernel alone
@@ -88,6 +77,10 @@ class Plan:
 
     def add(self, *patches: Patch) -> None:
         self._patches += patches
+
+    def place(self, module: Module, device: str) -> None:
+        parts = [*(part for _, part in module.walk()), *(tensor for _, tensor in module.tensors())]
+        self.placed |= {part.ident: device for part in parts if part.ident}
 
     def rebind(self, scope: Scope, statement: ast.stmt, name: str, value: str) -> None:
         """Put `name = value` before a statement, on one line with any others there."""

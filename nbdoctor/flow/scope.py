@@ -6,7 +6,7 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nbdoctor.live.values import Module, Value
+from nbdoctor.live.values import Constant, Module, Value
 from nbdoctor.source.code import Definition
 from nbdoctor.source.text import Source
 
@@ -46,13 +46,20 @@ class Scope:
 
 @dataclass(frozen=True)
 class Operand:
-    """A value, and the expression that gave it. `key` is its keyword, and `whole` the container it was unpacked from."""
+    """A value, and the expression that gave it.
+
+    `key` is its keyword, and `whole` the container it was unpacked from.
+    """
 
     scope: Scope
     node: ast.expr | None
     value: Value | None
     key: str = ""
     whole: Operand | None = None
+
+    @property
+    def constant(self) -> object:
+        return self.value.value if isinstance(self.value, Constant) else None
 
     @property
     def text(self) -> str:

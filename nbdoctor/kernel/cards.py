@@ -30,7 +30,9 @@ class Card:
     close_controls: Callable[[], None] = lambda: None
 
     def is_cured_by(self, cell: str) -> bool:
-        """Whether a cell that has succeeded is the failed one, that one with its edits, or a fix that finishes its work."""
+        """Whether a cell that has succeeded is the failed one, that one with its edits, or a fix that finishes its
+        work.
+        """
         cures = [self.cell]
         for fix in (fix for finding in self.report.findings for fix in finding.fixes):
             edited = self.cell

@@ -1,4 +1,7 @@
-"""The ipywidgets under a card, for what needs the kernel. They are a display of their own, so the card outlives them."""
+"""The ipywidgets under a card, for what needs the kernel.
+
+They are a display of their own, so the card outlives them.
+"""
 
 from __future__ import annotations
 

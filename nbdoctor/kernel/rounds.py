@@ -76,8 +76,9 @@ class Rounds:
         report = examination() if examination else None
         if is_new_error:
             cause = report.findings[0].id if report and report.findings else ""
+            killed_context = cause in STICKY and not run.commands and not isinstance(error, CalledProcessError)
             self.past = replace(
-                self.past, previous_failure=cause, context_is_dead=self.past.context_is_dead or cause in STICKY
+                self.past, previous_failure=cause, context_is_dead=self.past.context_is_dead or killed_context
             )
         if report:
             self.last_failure = report

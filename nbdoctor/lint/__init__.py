@@ -54,8 +54,7 @@ def lint_notebook(document: dict[str, Any]) -> Report:
         with contained(f"lint check {check.__name__}", notes):
             faults += check(notebook)
     faults = sorted(
-        (fault for fault in faults if not _is_silenced(fault)),
-        key=lambda fault: (order[fault.source], fault.line),
+        (fault for fault in faults if not _is_silenced(fault)), key=lambda fault: (order[fault.source], fault.line)
     )
     for cell in cells:  # only those that a check had reason to parse
         if vars(cell).get("parsed", True) is None and not cell.header:

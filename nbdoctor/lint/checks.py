@@ -214,10 +214,7 @@ def unmapped_loads(notebook: Notebook) -> Iterator[Fault]:
             else ()
         ):
             # What the notebook has just saved is on a device that it has.
-            if not (
-                call.args
-                and any(cell.segment(call.args[0]) in line for line in saves)
-            ):
+            if not (call.args and any(cell.segment(call.args[0]) in line for line in saves)):
                 patch = rewrite.set_keyword(cell, call, "map_location", found.PORTABLE)
                 yield Fault(
                     "checkpoint-device",
@@ -267,7 +264,10 @@ def torch_installs(notebook: Notebook) -> Iterator[Fault]:
                     word for word in rest.partition(" install")[2].split() if word[0] != "-" and "://" not in word
                 ]
                 cause = "cpu-only-build" if "cpu" in command else "restart-needed"
-                why = "On a hosted notebook that swaps out the build that suits the GPU, and a torch that is already imported needs a restart."
+                why = (
+                    "On a hosted notebook that swaps out the build that suits the GPU, "
+                    "and a torch that is already imported needs a restart."
+                )
                 yield Fault(
                     cause,
                     "warning",
@@ -319,5 +319,6 @@ def accelerator_metadata(notebook: Notebook) -> Iterator[Fault]:
 
 
 CHECKS: tuple[Callable[[Notebook], Iterator[Fault]], ...] = (
-    masks, gpu_indices, unguarded_cuda, discarded_moves, unmapped_loads, plain_lists, torch_installs, accelerator_metadata,
+    masks, gpu_indices, unguarded_cuda, discarded_moves, unmapped_loads, plain_lists, torch_installs,
+    accelerator_metadata,
 )  # fmt: skip

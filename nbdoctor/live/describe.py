@@ -8,6 +8,7 @@ import time
 import types
 from collections import UserDict
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from nbdoctor.live import peek
@@ -41,7 +42,7 @@ class Describer:
 
     def describe(self, thing: Any, depth: int) -> Value:
         if (cls := type(thing)) is int or cls is bool or cls is float or cls is str or thing is None:
-            return Constant(value=thing) if cls is not str or len(thing) < 60 else Value(kinds=("str",))
+            return _constant(thing) if cls is not str or len(thing) < 60 else Value(kinds=("str",))
         if known := self.seen.get(id(thing)):
             return known
         kinds, package, methods = self._class(cls)
@@ -206,6 +207,11 @@ class Describer:
         return Optimizer(
             parameters=parameters, has_state=bool(dict.__len__(state)), stray_state=next(strays, None), **basics
         )
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _constant(value: object) -> Constant:
+    return Constant(value=value)
 
 
 def _names_in(code: types.CodeType) -> list[str]:

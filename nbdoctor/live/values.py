@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
@@ -147,3 +147,8 @@ class Objects:
                 yield from frame.names.items()
         for names in self.globals.values():
             yield from names.items()
+
+
+def sequence(items: Sequence[Value | None], kind: str = "tuple") -> Value:
+    """A tuple or list that the code has yet to make."""
+    return Value(kinds=(kind,), members={f"[{index}]": item or Value() for index, item in enumerate(items)})

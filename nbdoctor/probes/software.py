@@ -1,4 +1,7 @@
-"""What an interpreter has installed, read from files. Nothing is imported, and nothing is cached: installs change it."""
+"""What an interpreter has installed, read from files.
+
+Nothing is imported, and nothing is cached: installs change it.
+"""
 
 import os
 import re

@@ -30,14 +30,15 @@ LONGEST_OPEN_DIFF = 12
 def render(report: Report, resolved: bool = False) -> str:
     if resolved:
         first = report.findings[0]
-        state, body = (
-            "ok",
-            f"<details><summary>{_head('ok', f'Resolved: {first.title}', first.id)}</summary>{_details(first, report)}</details>",
-        )
+        head = _head("ok", f"Resolved: {first.title}", first.id)
+        state, body = ("ok", _fold(head, _details(first, report)))
     else:
         state, body = _state(report), _body(report)
     script = f' onclick="{escape(_asset("card.js"))}"' if report.runnable else ""
-    return f'<div class="nbd nbd-{state}" role="group" aria-label="nbdoctor"{script}><style>{_asset("card.css")}</style>{body}</div>'
+    return (
+        f'<div class="nbd nbd-{state}" role="group" '
+        f'aria-label="nbdoctor"{script}><style>{_asset("card.css")}</style>{body}</div>'
+    )
 
 
 def _state(report: Report) -> str:
@@ -65,9 +66,7 @@ def _body(report: Report) -> str:
             parts.append(head + _details(finding, report) + "".join(map(_bar, report.memory)))
         else:
             is_open = index == 0 and finding.severity != "info"
-            parts.append(
-                f'<details class="nbd-more"{" open" * is_open}><summary>{head}</summary>{_details(finding, report)}</details>'
-            )
+            parts.append(_fold(head, _details(finding, report), is_open, "nbd-more"))
     parts += map(_bar, report.memory if report.verdict else ())
     return "".join([*parts, *(f'<p class="nbd-dim">{_prose(note)}</p>' for note in report.notes)])
 
@@ -80,6 +79,10 @@ def _prose(text: str) -> str:
 def _list(tag: str, style: str, items: Iterable[str]) -> str:
     rows = "".join(f"<li>{item}</li>" for item in items)
     return f'<{tag} class="{style}">{rows}</{tag}>' if rows else ""
+
+
+def _fold(summary: str, body: str, is_open: bool = False, style: str = "") -> str:
+    return f'<details class="{style}"{" open" * is_open}><summary>{summary}</summary>{body}</details>'
 
 
 def _mark(state: str) -> str:
@@ -98,7 +101,10 @@ def _link(link: Link) -> str:
 
 
 def _details(finding: Finding, report: Report) -> str:
-    where = f'<p class="nbd-where"><span class="nbd-dim">{escape(finding.where)}</span> <code>{_highlight(finding.line)}</code></p>'
+    where = (
+        f'<p class="nbd-where"><span class="nbd-dim">{escape(finding.where)}</span> '
+        f"<code>{_highlight(finding.line)}</code></p>"
+    )
     fixes = (
         _fix(fix, report.runnable.index(fix) + 1 if fix.code else 0, index == 0)
         for index, fix in enumerate(finding.fixes)
@@ -110,7 +116,8 @@ def _details(finding: Finding, report: Report) -> str:
 def _fix(fix: Fix, number: int, is_first: bool) -> str:
     risk = f' <span class="nbd-tag nbd-risk">{RISKS[fix.risk]}</span>' if RISKS[fix.risk] else ""
     parts = [
-        f'<div class="nbd-row"><span><strong>{_prose(fix.title)}</strong>{risk}</span> {_buttons(fix.code, number, is_first) if fix.code else ""}</div>'
+        f'<div class="nbd-row"><span><strong>{_prose(fix.title)}</strong>{risk}</span> '
+        f"{_buttons(fix.code, number, is_first) if fix.code else ''}</div>"
     ]
     parts += (f"<p>{_prose(step)}</p>" for step in fix.steps)
     if fix.edits:
@@ -118,14 +125,10 @@ def _fix(fix: Fix, number: int, is_first: bool) -> str:
         summary = (
             f"{plural(len(fix.edits), 'lasting edit')}, for Run All" if fix.code else plural(len(fix.edits), "edit")
         )
-        parts.append(
-            f"<details{' open' * (is_first and is_short)}><summary>{summary}</summary>{''.join(map(_edit, fix.edits))}</details>"
-        )
+        parts.append(_fold(summary, "".join(map(_edit, fix.edits)), is_first and is_short))
     if fix.code:
         summary = f"Fix cell: {NEXT_STEPS[fix.then]} (also <code>%nbdoctor fix {number}</code>)"
-        parts.append(
-            f'<details class="nbd-cell"><summary>{summary}</summary><pre tabindex="0">{_highlight(fix.code)}</pre></details>'
-        )
+        parts.append(_fold(summary, f'<pre tabindex="0">{_highlight(fix.code)}</pre>', style="nbd-cell"))
     return f'<div class="nbd-fix">{"".join(parts)}</div>'
 
 
@@ -142,7 +145,8 @@ def _buttons(code: str, number: int, is_first: bool) -> str:
         f'<span class="nbd-buttons" data-number="{number}">'
         f'<button class="nbd-insert{" nbd-primary" * is_first}" {link(INSERT + FILL, code)}>Insert fix cell</button>'
         f"<span hidden {link(INSERT)}></span><span hidden {link(FILL, code)}></span>"
-        ' <button class="nbd-copy" type="button" style="display:none">Copy</button><span class="nbd-status nbd-dim" role="status"></span></span>'
+        ' <button class="nbd-copy" type="button" style="display:none">Copy</button><span class="nbd-status nbd-dim" '
+        'role="status"></span></span>'
     )
 
 
@@ -151,7 +155,10 @@ def _edit(edit: Edit) -> str:
     lines = "".join(
         f'<{tags[sign]} class="nbd-line">{sign} {_highlight(line)}\n</{tags[sign]}>' for sign, line in diff(edit)
     )
-    return f'<pre tabindex="0"><span class="nbd-line nbd-dim">{escape(edit.where or edit.file or "this cell")}\n</span>{lines}</pre>'
+    return (
+        f'<pre tabindex="0"><span class="nbd-line nbd-dim">{escape(edit.where or edit.file or "this cell")}\n'
+        f"</span>{lines}</pre>"
+    )
 
 
 def _highlight(code: str) -> str:
@@ -176,11 +183,14 @@ def _bar(bar: MemoryBar) -> str:
         f'<span class="{colour}" style="width:{100 * share.bytes / bar.total:.2f}%"></span>' for share, colour in pairs
     )
     legend = (
-        f'<span class="nbd-swatch {colour}"></span> <b>{size(share.bytes)}</b> <span>{escape(share.label)} <span class="nbd-dim">({escape(share.detail)})</span></span>'
+        f'<span class="nbd-swatch {colour}"></span> <b>{size(share.bytes)}</b> <span>{escape(share.label)} <span '
+        f'class="nbd-dim">({escape(share.detail)})</span></span>'
         for share, colour in pairs
         if share.detail
     )
     return (
-        f'<div class="nbd-memory"><div class="nbd-row"><b>{escape(bar.device)}</b> <span class="nbd-dim">{caption}</span></div>'
-        f'<div class="nbd-bar" role="img" aria-label="{caption} in use">{segments}</div>{_list("ul", "nbd-legend", legend)}</div>'
+        f'<div class="nbd-memory"><div class="nbd-row"><b>{escape(bar.device)}</b> <span '
+        f'class="nbd-dim">{caption}</span></div>'
+        f'<div class="nbd-bar" role="img" aria-label="{caption} in '
+        f'use">{segments}</div>{_list("ul", "nbd-legend", legend)}</div>'
     )

@@ -44,7 +44,9 @@ def update_driver(machine: Machine, title: str) -> tuple[Fix, ...]:
 
 
 def other_frameworks(machine: Machine) -> Iterator[tuple[str, str, str, int]]:
-    """Each installed framework's name, why it has no GPU support, the package that has, and else its CUDA major version."""
+    """Each installed framework's name, why it has no GPU support, the package that has, and else its CUDA major
+    version.
+    """
     packages = machine.software.packages
 
     def major(prefix: str) -> int:

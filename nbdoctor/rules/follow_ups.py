@@ -19,7 +19,20 @@ def complete(finding: Finding, evidence: Evidence, is_in_code: bool) -> Finding:
     fixes = finding.fixes
     if is_in_code and not any(fix.code for fix in fixes):
         fixes = (*_inspect_script(evidence), *fixes)
-    return replace(finding, fixes=_with_losses(fixes, evidence))
+    return replace(
+        finding,
+        title=redact.secrets(finding.title),
+        evidence=tuple(map(redact.secrets, finding.evidence)),
+        fixes=tuple(map(_without_secrets, _with_losses(fixes, evidence))),
+    )
+
+
+def _without_secrets(fix: Fix) -> Fix:
+    """A cell's own text is in the notebook already, but a file's must not be copied into it."""
+    if all(redact.secrets(edit.old) == edit.old for edit in fix.edits if edit.file):
+        return fix
+    hidden = tuple(replace(edit, old=redact.secrets(edit.old), new=redact.secrets(edit.new)) for edit in fix.edits)
+    return Fix(fix.title, ("Those lines hold a secret, so make this edit by hand.",), edits=hidden)
 
 
 def _inspect_script(evidence: Evidence) -> list[Fix]:
@@ -61,6 +74,9 @@ def _with_losses(fixes: tuple[Fix, ...], evidence: Evidence) -> tuple[Fix, ...]:
     if not savable:
         return fixes
     entries = "".join(f'    "{h.name}": {h.name}{".state_dict()" * h.has_state_dict},\n' for h in savable)
-    cell = f'import time, torch\n\npath = time.strftime("saved-%Y%m%d-%H%M%S.pt")\ntorch.save({{\n{entries}}}, path)\nprint("Saved", path)'
+    cell = (
+        f'import time, torch\n\npath = time.strftime("saved-%Y%m%d-%H%M%S.pt")\ntorch.save({{\n{entries}}}, path)\n'
+        'print("Saved", path)'
+    )
     steps = ("Run this before the restart. A new runtime starts with an empty disk, so download the file first.",)
     return (*fixes, Fix("Save your models and tensors first", steps, cell, "restart"))

@@ -52,7 +52,10 @@ def other_accelerator(machine: Machine) -> str:
 def unexplained(machine: Machine) -> str:
     if machine.driver.state != "ok":
         return f"the driver's state is unknown: {machine.driver.reason}"
-    return f"looked at from the kernel just now, the machine is sound ({gpu_names(machine.gpus)}, driver {machine.driver.version})"
+    return (
+        f"looked at from the kernel just now, the machine is sound ({gpu_names(machine.gpus)}, "
+        f"driver {machine.driver.version})"
+    )
 
 
 def check_up(evidence: Evidence, report: Report) -> Report:

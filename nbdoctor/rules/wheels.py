@@ -53,11 +53,14 @@ def install(evidence: Evidence, title: str, *commands: Sequence[str], steps: Seq
     quoted = [
         " ".join(f'"{word}"' if re.search(r"[^\w.=+:/-]", word) else word for word in command) for command in commands
     ]
+    if not all(re.fullmatch(r"[\w.=+:/<>~!*,\[\]-]+", word) for command in commands for word in command):
+        return Fix(title, ("Its metadata is malformed, so there is no command to offer.",))
     steps = [*steps, "It downloads packages and replaces the installed ones."]
     if software.conda:
         steps.insert(
             0,
-            "conda installed this torch, and PyTorch no longer builds for conda: first run `conda remove --force pytorch`.",
+            "conda installed this torch, and PyTorch no longer builds for conda: "
+            "first run `conda remove --force pytorch`.",
         )
     if evidence.machine.host.id == "kaggle":
         steps.append("It needs Settings > Internet switched on.")

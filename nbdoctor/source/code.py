@@ -103,7 +103,7 @@ class Code:
         return None
 
     def sites(self, frames: Sequence[Frame]) -> list[Site]:
-        """One for each function or cell on the stack; a comprehension, lambda or `%time` line counts with its parent."""
+        """One for each function or cell on the stack. A comprehension or lambda counts with its parent."""
         sites: list[Site] = []
         for frame in frames:
             if frame.is_user and (site := self._site(frame)):

@@ -21,7 +21,7 @@ def register(source: Source, container: ast.expr, wrapper: str, catch_up: str = 
 
 
 def unregistered_layers(source: Source) -> Iterator[tuple[ast.Assign, str]]:
-    """Each `self.name = [...]` that gets layers with weights and is never registered, and the container that it needs."""
+    """Each `self.name = [...]` that gets layers with weights and is never registered, and the container it needs."""
     for owner in source.nodes(ast.ClassDef):
         if not any(dotted(base).endswith("Module") for base in owner.bases):
             continue

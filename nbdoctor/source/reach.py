@@ -1,4 +1,4 @@
-"""The code that finishing a failed cell depends on: its own statements, its functions, and the settings that it reads."""
+"""The code that finishing a failed cell depends on: its statements, its functions and the settings that it reads."""
 
 import ast
 from collections.abc import Callable, Iterable, Sequence

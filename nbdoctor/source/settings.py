@@ -20,7 +20,10 @@ STARTS_CUDA = re.compile(
 
 @dataclass(frozen=True)
 class Setting:
-    """One assignment to a variable. A `shell` or `child` one holds for its command alone, and a lone `export` for nothing."""
+    """One assignment to a variable.
+
+    A `shell` or `child` one holds for its command alone, and a lone `export` for nothing.
+    """
 
     source: Source
     line: int

@@ -9,19 +9,27 @@ from nbdoctor.probes.machine import MASK, Build, Driver, Gpu, Hardware, Host, Ma
 CLUES = {
     "driver": ("river", r"(?:Driver Version|Nvidia driver version|\| Driver \|):? *(\d{3}\.[\d.]{1,8})"),
     "driver_cuda": ("CUDA", r"(?:CUDA Version:|runs CUDA up to) *(\d{1,2}\.\d)"),
-    "torch": ("orch", r"(?:PyTorch version:|torch\.__version__\W{1,4}|\| Build \| torch|Name: torch\s+Version:|\btorch[=-]=?(?=\S{3,8}\+))\s*(\d\.\d{1,2}[\w.+]{0,30})"),
-    "torch_cuda": ("CUDA", r"(?:CUDA used to build PyTorch:|\| Build \|[^|\n]{0,60}for CUDA) *(\d{1,2}\.\d|None|Could not collect)"),
+    "torch": (
+        "orch",
+        r"(?:PyTorch version:|torch\.__version__\W{1,4}|\| Build \| torch|Name: "
+        r"torch\s+Version:|\btorch[=-]=?(?=\S{3,8}\+))\s*(\d\.\d{1,2}[\w.+]{0,30})",
+    ),
+    "torch_cuda": (
+        "CUDA",
+        r"(?:CUDA used to build PyTorch:|\| Build \|[^|\n]{0,60}for CUDA) *(\d{1,2}\.\d|None|Could not collect)",
+    ),
     "mask": (MASK, MASK + r"""['"]?\]? ?[=:] ?['"]?((?:-?\d{1,2},?){1,16}|(?<=['"])(?=['"]))"""),
     "no_gpu": ("| GPU | none", r"\| GPU \| (none)"),
     "host": ("| Host |", r"\| Host \| ([A-Za-z ()]{1,30}?)(?:,| \|)"),
     "tpu": ("torch_xla", r"(torch_xla)"),
-}  # fmt: skip
+}
 GPU_LISTS = (
     ("| GPU |", r"\| GPU \| ()(?!none|unknown|TPU|Apple|AMD|Intel)([\w .-]{3,60})"),
     ("NVIDIA-SMI", r"\| {1,4}(\d{1,2})  (\w[\w .-]{2,40}?) +(?:On|Off|WDDM|TCC) +\|"),
     (
         "GPU 0: ",
-        r"GPU (\d{1,2}): ((?:NVIDIA|Tesla|GeForce|Quadro|TITAN|[AHLTV]\d)[\w .-]{0,40}?)(?= *(?:$|\n|\(|,|;| \||GPU \d|Nvidia))",
+        r"GPU (\d{1,2}): ((?:NVIDIA|Tesla|GeForce|Quadro|TITAN|[AHLTV]\d)[\w .-]{0,40}?)(?= *(?:$|\n"
+        r"|\(|,|;| \||GPU \d|Nvidia))",
     ),
 )
 

@@ -53,7 +53,9 @@ SNIPPETS = {
     "nan-probabilities": "torch.multinomial(torch.full((3,), float('nan')).cuda(), 1).item()",
     "out-of-memory": "keep = torch.empty(2**30, device='cuda'); torch.empty(2**38, device='cuda')",
     "hidden": "os.environ['CUDA_VISIBLE_DEVICES'] = '2'; torch.ones(1).cuda()",
-    "repeated-mask": "os.environ['CUDA_VISIBLE_DEVICES'] = '0,0'; print(torch.cuda.is_available()); torch.ones(1).cuda()",
+    "repeated-mask": (
+        "os.environ['CUDA_VISIBLE_DEVICES'] = '0,0'; print(torch.cuda.is_available()); torch.ones(1).cuda()"
+    ),
     "mask-corrected-late": "os.environ['CUDA_VISIBLE_DEVICES'] = '2'; torch.cuda.is_available()\n"
     "os.environ['CUDA_VISIBLE_DEVICES'] = '0'; print(torch.cuda.is_available()); torch.ones(1).cuda()",
     "second-gpu": "torch.ones(1).to('cuda:1')",
@@ -83,9 +85,13 @@ SNIPPETS = {
     "cupy-out-of-memory": "import cupy; cupy.empty(2**38)",
     "cupy-hidden": "os.environ['CUDA_VISIBLE_DEVICES'] = ''; import cupy; cupy.ones(1)",
     "cupy-numpy": "import cupy, numpy; numpy.asarray(cupy.ones(1))",
-    "jax-out-of-memory": "os.environ['XLA_PYTHON_CLIENT_PREALLOCATE'] = 'false'; import jax.numpy as n; n.ones(2**36).sum()",
+    "jax-out-of-memory": (
+        "os.environ['XLA_PYTHON_CLIENT_PREALLOCATE'] = 'false'; import jax.numpy as n; n.ones(2**36).sum()"
+    ),
     "jax-hidden": "os.environ['CUDA_VISIBLE_DEVICES'] = ''; import jax; jax.devices('gpu')",
-    "lightning-hidden": "os.environ['CUDA_VISIBLE_DEVICES'] = ''; import lightning; lightning.Trainer(accelerator='gpu')",
+    "lightning-hidden": (
+        "os.environ['CUDA_VISIBLE_DEVICES'] = ''; import lightning; lightning.Trainer(accelerator='gpu')"
+    ),
     "lightning-two": "import lightning; lightning.Trainer(accelerator='gpu', devices=2)",
     "triton-cpu-pointer": "open('/tmp/k.py', 'w').write('import triton, triton.language as tl\\n@triton.jit\\n"
     "def k(p):\\n    tl.store(p, 1.0)\\n'); import sys; sys.path.append('/tmp'); import k; k.k[(1,)](torch.ones(1))",

@@ -140,7 +140,8 @@ class Lab:
 class Classic(Lab):
     def wait(self):
         self.page.wait_for_function(
-            "window.Jupyter?.notebook?.kernel?.is_connected() && Jupyter.notebook._fully_loaded && !Jupyter.notebook.kernel_busy"
+            "window.Jupyter?.notebook?.kernel?.is_connected() && Jupyter.notebook._fully_loaded && "
+            "!Jupyter.notebook.kernel_busy"
         )
 
     def select(self, index):

@@ -1,4 +1,5 @@
-"""cuBLAS, cuDNN or another CUDA library returned an error. It is often a disguise: for a full GPU, or for an earlier bad index.
+"""cuBLAS, cuDNN or another CUDA library returned an error. It is often a disguise: for a full GPU, or for an earlier
+bad index.
 
 Where nbdoctor sees the real cause, it reports that instead.
 

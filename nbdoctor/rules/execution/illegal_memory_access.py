@@ -16,7 +16,10 @@ OUTRANKS = ("cublas-cudnn-failure",)
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if symptom := evidence.symptom("illegal-access"):
         echo = evidence.past.context_is_dead and not evidence.command
-        step = "The usual causes are a custom kernel given a CPU tensor or one on another GPU, a bad index, and a tensor of over 2**31 elements."
+        step = (
+            "The usual causes are a custom kernel given a CPU tensor or one on another GPU, a bad index, "
+            "and a tensor of over 2**31 elements."
+        )
         title = (
             "This error is an echo of an earlier illegal memory access"
             if echo

@@ -1,4 +1,5 @@
-"""A compiled companion (torchvision, torchaudio, xformers, flash-attn, bitsandbytes, Triton, vLLM) was built for another torch.
+"""A compiled companion (torchvision, torchaudio, xformers, flash-attn, bitsandbytes, Triton, vLLM) was built for
+another torch.
 
 The pairing is read from each package's own metadata and build tag: since torch 2.11 the version numbers no longer move
 in step.
@@ -43,7 +44,10 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         )
     if symptom and not misfits:
         name = symptom["package"].lower() or "a compiled extension"
-        steps = f"Reinstall {name} for the installed torch and CUDA version. One that is compiled here needs `--no-build-isolation --no-cache-dir`."
+        steps = (
+            f"Reinstall {name} for the installed torch and CUDA version. "
+            "One that is compiled here needs `--no-build-isolation --no-cache-dir`."
+        )
         yield Finding(
             f"The build of {name} does not match torch",
             "Its compiled code expects another torch or CUDA version.",

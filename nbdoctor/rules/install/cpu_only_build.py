@@ -45,7 +45,8 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             "The installed torch has no CUDA support"
             if symptom.kind == "no-cuda-build" or shown
             else "torch may be a CPU-only build",
-            "If the machine has an NVIDIA GPU, it needs a CUDA build of torch. If it has none, the code must use the CPU.",
+            "If the machine has an NVIDIA GPU, it needs a CUDA build of torch. If it has none, "
+            "the code must use the CPU.",
             (*said(symptom), *([build_name(machine)] if machine.torch else [])),
             on_mac if machine.host.id == "Darwin" else wheels.suitable_torch(evidence),
             "certain"

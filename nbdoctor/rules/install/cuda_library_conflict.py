@@ -19,7 +19,8 @@ from nbdoctor.words import code
 OUTRANKS = ("cublas-cudnn-failure",)
 STUB = 34
 GENERAL = (
-    "Install the build of the failing package for the CUDA major version that is installed, or the library that it names.",
+    "Install the build of the failing package for the CUDA major version that is installed, "
+    "or the library that it names.",
     "If `LD_LIBRARY_PATH` holds a CUDA toolkit, try without it: it can hide the copies that the wheels bring.",
 )
 
@@ -78,7 +79,10 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             )
         )
     if symptom and not found:
-        title = f"{code(symptom['library']) if symptom['library'] else 'A CUDA library'} is missing, or of the wrong version"
+        title = (
+            f"{code(symptom['library']) if symptom['library'] else 'A CUDA library'} is missing, "
+            "or of the wrong version"
+        )
         found.append(
             Finding(
                 title,

@@ -14,7 +14,10 @@ from nbdoctor.rules.advice import advise, reset_machine, said
 
 OUTRANKS = ("amp-model-on-cpu", "gpu-unavailable")
 RANK = -1
-COMPAT = "Remove `/usr/local/cuda/compat` from `LD_LIBRARY_PATH`, or uninstall `cuda-compat`: only data-centre GPUs support it."
+COMPAT = (
+    "Remove `/usr/local/cuda/compat` from `LD_LIBRARY_PATH`, or uninstall `cuda-compat`: "
+    "only data-centre GPUs support it."
+)
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
@@ -29,7 +32,8 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if facts:
         yield Finding(
             "The driver's library does not match its kernel module",
-            "The driver was upgraded while the old module stayed loaded, or a compatibility library stands in for the real one.",
+            "The driver was upgraded while the old module stayed loaded, "
+            "or a compatibility library stands in for the real one.",
             tuple(facts),
             (*(advise("Use the driver's own library", COMPAT) if compat else ()), reset_machine(evidence.machine)),
             "certain" if evidence.machine.live else "likely",

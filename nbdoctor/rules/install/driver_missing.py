@@ -36,7 +36,8 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
             "The NVIDIA driver is not loaded"
             if machine.driver.state == "unloaded"
             else "The NVIDIA driver is not installed",
-            "torch brings its own CUDA libraries, but the driver must come from the system. A kernel update or Secure Boot can keep it from loading.",
+            "torch brings its own CUDA libraries, but the driver must come from the system. "
+            "A kernel update or Secure Boot can keep it from loading.",
             (machine.driver.reason, *["an NVIDIA card is on the PCI bus"] * has_card),
             fixes + run_without_gpu(evidence),
             "certain" if has_card else "likely",

@@ -1,4 +1,5 @@
-"""Compiling an extension or a Triton kernel needs a tool that is missing, or an nvcc of another major version than torch's CUDA.
+"""Compiling an extension or a Triton kernel needs a tool that is missing, or an nvcc of another major version than
+torch's CUDA.
 
 Wheels run without any toolkit, so the check-up only notes a differing nvcc.
 
@@ -13,13 +14,25 @@ from nbdoctor.report import Finding
 from nbdoctor.rules.advice import advise, said
 
 TOOLS = {
-    "nvcc": ("The CUDA toolkit is missing", "Install the CUDA toolkit{release}, and set `CUDA_HOME` to it. The driver alone has no compiler."),
-    "version": ("The CUDA toolkit does not match torch", "Install the CUDA toolkit{release}, and set `CUDA_HOME` to it."),
-    "cc": ("No suitable C or C++ compiler was found", "Install one (Debian: `build-essential`; Windows: the Visual Studio Build Tools), or point `CC` to it."),
+    "nvcc": (
+        "The CUDA toolkit is missing",
+        "Install the CUDA toolkit{release}, and set `CUDA_HOME` to it. The driver alone has no compiler.",
+    ),
+    "version": (
+        "The CUDA toolkit does not match torch",
+        "Install the CUDA toolkit{release}, and set `CUDA_HOME` to it.",
+    ),
+    "cc": (
+        "No suitable C or C++ compiler was found",
+        "Install one (Debian: `build-essential`; Windows: the Visual Studio Build Tools), or point `CC` to it.",
+    ),
     "ninja": ("Ninja is missing", "Install the `ninja` package."),
-    "headers": ("Python's header files are missing", "Install them (Debian: `python3-dev`), or use a Python that includes them."),
+    "headers": (
+        "Python's header files are missing",
+        "Install them (Debian: `python3-dev`), or use a Python that includes them.",
+    ),
     "triton": ("Triton is missing", "Install the `triton` version that torch requires, or do without `torch.compile`."),
-}  # fmt: skip
+}
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:

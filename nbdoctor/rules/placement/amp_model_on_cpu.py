@@ -1,7 +1,7 @@
 """apex's `amp.initialize` was given a model that is on the CPU.
 
-The same message appears when a script has fallen back to the CPU because no GPU is visible. nbdoctor looks at the machine
-first, and reports that instead.
+The same message appears when a script has fallen back to the CPU because no GPU is visible. nbdoctor looks at the
+machine first, and reports that instead.
 
 **Fix:** move the model before `amp.initialize`.
 """

@@ -27,7 +27,8 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     device = '"cuda:0"' if symptom["index"] else '"cpu"'
     fixes = _map_location(evidence, device) if evidence.sites else ()
     yield Finding(
-        f"The checkpoint was saved from {f'cuda:{index}' if (index := symptom['index']) else 'a GPU'}, which this process does not have",
+        f"The checkpoint was saved from {f'cuda:{index}' if (index := symptom['index']) else 'a GPU'}, "
+        "which this process does not have",
         "Without `map_location`, `torch.load` puts each tensor back on the device that it was saved from.",
         said(symptom),
         (fixes or advise(FIX, f"Write `torch.load(path, map_location={device})`."))

@@ -1,7 +1,7 @@
 """Tensors on two different GPUs meet.
 
-A bare `.cuda()` means the current GPU, not the model's. Under DataParallel, a bound method or lambda that is stored on a
-module still refers to the original on GPU 0, as do a hard-coded `cuda:0` and a tensor attribute that is not a buffer.
+A bare `.cuda()` means the current GPU, not the model's. Under DataParallel, a bound method or lambda that is stored on
+a module still refers to the original on GPU 0, as do a hard-coded `cuda:0` and a tensor attribute that is not a buffer.
 
 **Fix:** follow the model's or the input's device; make the stored function a real method.
 """
@@ -69,7 +69,8 @@ def _bound(evidence: Evidence, stored: list[tuple[str, Module, str, Function]]) 
     what = "a lambda that uses `self`" if target == "<lambda>" else f"the bound method {code(target)}"
     return Finding(
         f"{code(f'{module.kind}.{name}')} stays on GPU 0 in every replica",
-        "DataParallel copies a module's attributes as they are, so each replica calls the original module with an input from its own GPU.",
+        "DataParallel copies a module's attributes as they are, "
+        "so each replica calls the original module with an input from its own GPU.",
         (f"{code(module.kind)} stores {what} as {code(f'self.{name}')}",),
         _as_method(evidence, stored) or advise("Make it a method", GENERAL[1]),
         "certain" if name == "forward" else "likely",

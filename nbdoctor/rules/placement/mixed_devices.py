@@ -1,7 +1,7 @@
 """An operation combines a CPU tensor with a GPU tensor.
 
-Typically the CPU one is created in `forward`, is a tensor attribute that is not a buffer, belongs to a head attached after
-the move, or is a loss's weight.
+Typically the CPU one is created in `forward`, is a tensor attribute that is not a buffer, belongs to a head attached
+after the move, or is a loss's weight.
 
 **Fix:** create it on the device, register it as a buffer, or move it.
 """

@@ -1,7 +1,7 @@
 """The data is on the GPU, and the model is not.
 
-It was never moved, was rebuilt or loaded after the move, or keeps its layers in a plain list or dict, which `.to()`, the
-optimizer and `state_dict()` all miss.
+It was never moved, was rebuilt or loaded after the move, or keeps its layers in a plain list or dict, which `.to()`,
+the optimizer and `state_dict()` all miss.
 
 **Fix:** move the live model, which keeps its weights and its optimizer; register the layers.
 """

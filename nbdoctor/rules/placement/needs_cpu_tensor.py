@@ -13,10 +13,16 @@ from nbdoctor.words import code
 
 ADVICE = {
     "lengths": ("Packed lengths must stay on the CPU", "Pass `lengths.cpu()`."),
-    "pin": ("Batches that are already on the GPU cannot be pinned", "Give the DataLoader `pin_memory=False`, or keep the Dataset on the CPU."),
-    "state": ("An RNG state must be on the CPU", 'Pass `state.cpu()`, or load the checkpoint with `map_location="cpu"`.'),
+    "pin": (
+        "Batches that are already on the GPU cannot be pinned",
+        "Give the DataLoader `pin_memory=False`, or keep the Dataset on the CPU.",
+    ),
+    "state": (
+        "An RNG state must be on the CPU",
+        'Pass `state.cpu()`, or load the checkpoint with `map_location="cpu"`.',
+    ),
     "constructor": ("`torch.Tensor(...)` makes only CPU tensors", "Use `torch.tensor(data, device=device)`."),
-}  # fmt: skip
+}
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:

@@ -26,7 +26,10 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     if evidence.sites and (found := list(_from_objects(evidence))):
         yield found[0]
     elif symptom.kind == "optimizer-state":
-        step = 'Move the model first, then create the optimizer and load its state. Load checkpoints with `map_location="cpu"`.'
+        step = (
+            "Move the model first, then create the optimizer and load its state. "
+            'Load checkpoints with `map_location="cpu"`.'
+        )
         yield ungrounded(evidence, symptom, "The optimizer's state is on the wrong device", EXPLANATION, FIX, step)
 
 

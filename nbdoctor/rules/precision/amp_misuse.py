@@ -1,4 +1,5 @@
-"""Mixed precision is used in a way that torch refuses: `BCELoss` under autocast, a `GradScaler` over float16 or bfloat16 weights, a constant beyond float16's range, or the scaler's calls out of order.
+"""Mixed precision is used in a way that torch refuses: `BCELoss` under autocast, a `GradScaler` over float16 or
+bfloat16 weights, a constant beyond float16's range, or the scaler's calls out of order.
 
 **Fix:** compute that loss outside autocast; keep trainable weights in float32.
 """
@@ -17,12 +18,33 @@ from nbdoctor.source.syntax import argument, called, dotted, receiver
 from nbdoctor.words import code
 
 REASONS = {
-    "loss": ("Binary cross-entropy is unsafe under autocast", "Its gradients can overflow float16, so torch refuses it there.", "Compute the loss outside autocast, or drop the sigmoid and use `BCEWithLogitsLoss`."),
-    "half": ("The weights are float16, but the scaler needs float32", "Autocast computes in float16 by itself. The weights, and so their gradients, must stay in float32.", "Keep the trainable weights in float32: leave out `.half()` and `dtype=torch.float16`."),
-    "bfloat16": ("The weights are bfloat16, but the scaler needs float32", "bfloat16 needs no loss scaling.", "Train without the GradScaler (`bf16=True`, not `fp16=True`), or keep the trainable weights in float32."),
-    "overflow": ("A constant is too large for float16", "float16, which autocast computes in, ends at 65,504.", "Fill masks with `torch.finfo(scores.dtype).min`."),
-    "order": ("The GradScaler's calls are out of order", "Each step must be scaled, stepped and updated once.", "In each step call `scaler.scale(loss).backward()`, `scaler.step(optimizer)` and `scaler.update()`, and check that the optimizer's parameters get gradients."),
-}  # fmt: skip
+    "loss": (
+        "Binary cross-entropy is unsafe under autocast",
+        "Its gradients can overflow float16, so torch refuses it there.",
+        "Compute the loss outside autocast, or drop the sigmoid and use `BCEWithLogitsLoss`.",
+    ),
+    "half": (
+        "The weights are float16, but the scaler needs float32",
+        "Autocast computes in float16 by itself. The weights, and so their gradients, must stay in float32.",
+        "Keep the trainable weights in float32: leave out `.half()` and `dtype=torch.float16`.",
+    ),
+    "bfloat16": (
+        "The weights are bfloat16, but the scaler needs float32",
+        "bfloat16 needs no loss scaling.",
+        "Train without the GradScaler (`bf16=True`, not `fp16=True`), or keep the trainable weights in float32.",
+    ),
+    "overflow": (
+        "A constant is too large for float16",
+        "float16, which autocast computes in, ends at 65,504.",
+        "Fill masks with `torch.finfo(scores.dtype).min`.",
+    ),
+    "order": (
+        "The GradScaler's calls are out of order",
+        "Each step must be scaled, stepped and updated once.",
+        "In each step call `scaler.scale(loss).backward()`, `scaler.step(optimizer)` and `scaler.update()`, "
+        "and check that the optimizer's parameters get gradients.",
+    ),
+}
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:
@@ -104,7 +126,10 @@ def _half_weights(evidence: Evidence, explanation: str) -> Finding | None:
         name, scope = location.root_path, location.scope
         line = f"{name}.float()"
         if not all(weight.requires_grad for weight in weights):  # the frozen ones may be many, and can stay small
-            line = f"for weight in {name}.parameters():\n    if weight.requires_grad:\n        weight.data = weight.data.float()"
+            line = (
+                f"for weight in {name}.parameters():\n    if weight.requires_grad:\n"
+                "        weight.data = weight.data.float()"
+            )
             line += "\n        weight.grad = None if weight.grad is None else weight.grad.float()"
         patch = rewrite.insert_before(
             scope.source, scope.source.outermost(location.scope.failed, scope.node), line, line * scope.is_top

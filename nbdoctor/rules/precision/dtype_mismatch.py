@@ -25,7 +25,10 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         return
     if (clash := find_clash(evidence, "dtype")) and clash.first.want.dtype:
         first = clash.first
-        title = f"{code(first.name)} is {first.dtype or 'in another format'}, but {code(first.other or 'the other operand')} is {first.want.dtype}"
+        title = (
+            f"{code(first.name)} is {first.dtype or 'in another format'}, "
+            f"but {code(first.other or 'the other operand')} is {first.want.dtype}"
+        )
         origin = " float64 is NumPy's default, so it usually comes from an array or a Dataset." * (
             first.dtype == "float64"
         )

@@ -1,4 +1,5 @@
-"""An operator has no implementation for this device: quantised layers or integer matrix products on CUDA, or a gap in MPS.
+"""An operator has no implementation for this device: quantised layers or integer matrix products on CUDA, or a gap in
+MPS.
 
 **Fix:** run that part on the CPU, or in a format that the device has.
 """

@@ -1,4 +1,5 @@
-"""The device lacks the number format or kernel: bfloat16, TF32 or FlashAttention 2 before Ampere (so on a T4), float8 before Ada, float64 on MPS, some float16 on the CPU.
+"""The device lacks the number format or kernel: bfloat16, TF32 or FlashAttention 2 before Ampere (so on a T4), float8
+before Ada, float64 on MPS, some float16 on the CPU.
 
 **Fix:** the nearest format that the device has.
 """
@@ -19,14 +20,34 @@ from nbdoctor.symptoms.devices import number_format
 
 # format: (title, advice, what to rewrite in names and strings)
 FORMATS = {
-    "bfloat16": ("bfloat16 is not supported here", "Use float16. bfloat16 needs a GPU of compute capability 8.0 or more.", {"bfloat16": "float16", "bf16-": "16-", "bf16": "fp16"}),
-    "flash-attention": ("FlashAttention does not run on this GPU", 'Use `attn_implementation="sdpa"`. FlashAttention 2 needs compute capability 8.0 or more.', {"flash_attention_2": "sdpa"}),
-    "float64": ("MPS has no float64", "Cast to float32 with `.float()` before moving to MPS.", {"float64": "float32", "double": "float"}),
-    "float16": ("float16 is not supported for this operation here", "Run it on a GPU, or use float32. Half precision on the CPU often means that the GPU was not found.", {}),
-    "float8": ("float8 is not supported on this GPU", "Use a 16-bit or 8-bit integer model. float8 needs compute capability 8.9 or more.", {}),
+    "bfloat16": (
+        "bfloat16 is not supported here",
+        "Use float16. bfloat16 needs a GPU of compute capability 8.0 or more.",
+        {"bfloat16": "float16", "bf16-": "16-", "bf16": "fp16"},
+    ),
+    "flash-attention": (
+        "FlashAttention does not run on this GPU",
+        'Use `attn_implementation="sdpa"`. FlashAttention 2 needs compute capability 8.0 or more.',
+        {"flash_attention_2": "sdpa"},
+    ),
+    "float64": (
+        "MPS has no float64",
+        "Cast to float32 with `.float()` before moving to MPS.",
+        {"float64": "float32", "double": "float"},
+    ),
+    "float16": (
+        "float16 is not supported for this operation here",
+        "Run it on a GPU, or use float32. Half precision on the CPU often means that the GPU was not found.",
+        {},
+    ),
+    "float8": (
+        "float8 is not supported on this GPU",
+        "Use a 16-bit or 8-bit integer model. float8 needs compute capability 8.9 or more.",
+        {},
+    ),
     "tf32": ("TF32 is not supported on this GPU", "Turn `tf32` off. It needs compute capability 8.0 or more.", {}),
     "quantised": ("This quantisation is not supported on this GPU", "Choose another quantisation, or a newer GPU.", {}),
-}  # fmt: skip
+}
 
 
 def diagnose(evidence: Evidence) -> Iterator[Finding]:

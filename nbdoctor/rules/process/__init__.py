@@ -3,5 +3,6 @@
 from nbdoctor.evidence import NO_CUDA
 
 SYMPTOMS = (
-    *NO_CUDA, "companion", "library", "missing-module", "stale-import", "allocator-setting", "fork", "not-initialised", "distributed",
+    *NO_CUDA, "companion", "library", "missing-module", "stale-import", "allocator-setting", "fork", "not-initialised",
+    "distributed",
 )  # fmt: skip

@@ -17,8 +17,8 @@ from nbdoctor.rules.advice import advise, restart_step, said
 from nbdoctor.words import code
 
 SWITCHES = (
-    "expandable_segments", "pinned_use_background_threads", "pinned_use_cuda_host_register", "release_lock_on_cudamalloc",
-    "graph_capture_record_stream_reuse", "throw_on_cudamalloc_oom",
+    "expandable_segments", "pinned_use_background_threads", "pinned_use_cuda_host_register",
+    "release_lock_on_cudamalloc", "graph_capture_record_stream_reuse", "throw_on_cudamalloc_oom",
 )  # fmt: skip
 NUMBERS = (
     "max_split_size_mb",
@@ -57,7 +57,10 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
 
 
 def correct(setting: str, rejected: bool = False) -> tuple[str, list[str]]:
-    """A valid setting, and what was wrong. An unknown key may be newer than nbdoctor, so it counts only if torch `rejected` it."""
+    """A valid setting, and what was wrong.
+
+    An unknown key may be newer than nbdoctor, so it counts only if torch `rejected` it.
+    """
     problems, kept = [], []
     if re.search("[\"']", setting):
         problems.append("its quotation marks are part of the value (`%env` keeps them)")

@@ -19,7 +19,8 @@ THREADED = {
 }
 ON_CPU = (
     "Or keep the Dataset on the CPU",
-    "Return CPU tensors from `__getitem__` and `collate_fn`, and move each batch in the loop. Then the workers can stay.",
+    "Return CPU tensors from `__getitem__` and `collate_fn`, and move each batch in the loop. "
+    "Then the workers can stay.",
 )
 
 
@@ -28,8 +29,10 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
         return
     if not evidence.symptom("in-worker"):
         steps = (
-            'Start the processes with `spawn` (`multiprocessing.get_context("spawn")`), with their function in a file of its own.',
-            f"With `notebook_launcher` or `ddp_notebook`, use CUDA only inside the launched function. {restart_step(evidence)}",
+            'Start the processes with `spawn` (`multiprocessing.get_context("spawn")`), '
+            "with their function in a file of its own.",
+            "With `notebook_launcher` or `ddp_notebook`, use CUDA only inside the launched function. "
+            f"{restart_step(evidence)}",
         )
         explanation = "CUDA does not survive a fork, and even `torch.cuda.is_available()` starts it."
         yield Finding(

@@ -1,4 +1,5 @@
-"""The kernel holds state that no longer matches the machine: a torch that has been replaced on disk, or a mask that CUDA read before it was changed.
+"""The kernel holds state that no longer matches the machine: a torch that has been replaced on disk, or a mask that
+CUDA read before it was changed.
 
 **Fix:** restart, with the mask set before CUDA starts.
 """

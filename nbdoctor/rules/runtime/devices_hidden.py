@@ -81,4 +81,7 @@ def _reason(machine: Machine, value: str) -> str:
     if not entries[0][:1].isdigit() and not value.startswith(("GPU-", "MIG-")):
         return "a mask lists bare numbers, such as `0` or `0,1`, and the driver stops at anything else"
     numbered = listing(map(str, range(len(machine.gpus))), most=8)
-    return f"this machine has {plural(len(machine.gpus), 'GPU')}, numbered {numbered}, and the driver stops at the first entry that is not among them"
+    return (
+        f"this machine has {plural(len(machine.gpus), 'GPU')}, numbered {numbered}, "
+        "and the driver stops at the first entry that is not among them"
+    )

@@ -26,7 +26,8 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     }.get(machine.host.id, "" if machine.host.managed else "In Docker, start the container with `--shm-size=8g`.")
     yield Finding(
         "The DataLoader's workers ran out of shared memory",
-        "Workers hand over their batches through shared memory, which is separate from the GPU's memory and from the disk.",
+        "Workers hand over their batches through shared memory, "
+        "which is separate from the GPU's memory and from the disk.",
         (*said(symptom), *([f"/dev/shm holds {size(room)}"] if room else [])),
         without_workers(evidence)[1] + (advise("Or provide more shared memory", more) if more else ()),
     )

@@ -17,7 +17,8 @@ def diagnose(evidence: Evidence) -> Iterator[Finding]:
     absent = machine.live and "TPU" not in machine.hardware.accelerators
     steps = (
         "Only one process can hold a TPU: close any other that has imported JAX or `torch_xla`.",
-        "Set `PJRT_DEVICE=TPU` before `torch_xla` is imported. Today's TPU VMs have no `COLAB_TPU_ADDR` or XRT address.",
+        "Set `PJRT_DEVICE=TPU` before `torch_xla` is imported. "
+        "Today's TPU VMs have no `COLAB_TPU_ADDR` or XRT address.",
         restart_step(evidence),
     )
     yield Finding(

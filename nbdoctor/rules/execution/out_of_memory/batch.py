@@ -136,14 +136,20 @@ def _split_batch(site: Site, loop: ast.For, fits: int) -> list[Patch]:
         return []
     parts = [name for name in batch if name in names(*passes)]
     splits = ", ".join(f"{name}.split({fits})" for name in parts)
-    header = f"batch_loss = 0\nfor {', '.join(f'{name}_part' for name in parts)} in {f'zip({splits})' if parts[1:] else splits}:"
+    header = (
+        f"batch_loss = 0\nfor {', '.join(f'{name}_part' for name in parts)} in "
+        f"{f'zip({splits})' if parts[1:] else splits}:"
+    )
     renames = [
         rewrite.replace(source, node, f"{node.id}_part")
         for node in in_scope(*passes)
         if isinstance(node, ast.Name) and node.id in parts
     ]
     inner = f"{source.indent(backward)}    "
-    weighted = f"{loss} = {loss} * len({parts[0]}_part) / len({parts[0]})\n{inner}{loss}.backward()\n{inner}batch_loss += {loss}.detach()"
+    weighted = (
+        f"{loss} = {loss} * len({parts[0]}_part) / len({parts[0]})\n{inner}{loss}.backward()\n"
+        f"{inner}batch_loss += {loss}.detach()"
+    )
     return [
         *rewrite.nest(source, passes, header),
         *renames,

@@ -122,7 +122,8 @@ def _filled_by_hook(evidence: Evidence, shortage: Shortage, holder: Holder) -> F
             function = cell.around(node, (ast.Lambda, ast.FunctionDef))
             if function and updated(node) == holder.variable and "hook" in cell.segment(cell.outermost(function)):
                 steps = (
-                    "Keep the handle that registering it returns and call its `.remove()`, or have it keep `.cpu()` copies.",
+                    "Keep the handle that registering it returns and call its `.remove()`, "
+                    "or have it keep `.cpu()` copies.",
                     f"Then move what it has kept with `%nbdoctor free {free_argument(holder.variable)}`.",
                 )
                 return Finding(

@@ -53,7 +53,8 @@ def unused(evidence: Evidence, shortage: Shortage) -> Finding | None:
     if first.kind == "history":
         title, explanation = (
             "IPython's output history",
-            "A cell's last value is kept in `Out` and `_`, even after `del`. A `;` at the end of the cell prevents that.",
+            "A cell's last value is kept in `Out` and `_`, even after `del`. "
+            "A `;` at the end of the cell prevents that.",
         )
     elif first.name in rebound:
         title, explanation = (

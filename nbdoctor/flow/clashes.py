@@ -1,0 +1,112 @@
+"""Which operands cannot be combined, and which of them is the one to mend."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from nbdoctor.flow.mend_tensors import TensorMender, scope_path
+from nbdoctor.flow.plan import Role
+from nbdoctor.flow.scope import Operand, Want
+from nbdoctor.live.values import FLOATS, Tensor
+
+if TYPE_CHECKING:
+    from nbdoctor.flow.interpreter import Interpreter
+
+SAME_FORMAT = re.compile(
+    r"matmul|[bm]mm?|mv|dot|addmm|einsum|linear|conv\w+|scaled_dot\w+|cdist"
+    r"|mse_loss|MSELoss|binary_cross_entropy|BCELoss|smooth_l1_loss|SmoothL1Loss"
+)
+INTEGER_RESULTS = re.compile(r"arg\w+|long|int|bool|eq|ne|[gl][te]|nonzero|max|min|topk|sort|is\w+")
+# These take tensors on different devices, or are no operations at all.
+NO_CLASH = re.compile(
+    r"save|load|is_\w+|\w+_like|\w+_as|copy_|new_\w+|tensor_split|ctc_loss|CTCLoss|numel"
+    r"|manual_seed|no_grad|autocast|inference_mode|compile|set_\w+|Generator|Size"
+)
+CLASS_LOSSES = ("cross_entropy", "nll_loss", "CrossEntropyLoss", "NLLLoss")
+
+
+def tensors_in(*operands: Operand) -> list[tuple[Operand, Tensor]]:
+    """The tensors that operands are or hold. Those of a list written in place keep their own expressions."""
+    found = []
+    for operand in operands:
+        scope, node, value = operand.scope, operand.node, operand.value
+        if isinstance(value, Tensor):
+            found.append((operand, value))
+        elif value and (value.is_container or value.is_a("Data")):
+            nodes = node.elts if isinstance(node, ast.List | ast.Tuple) else []
+            items = value.items if value.is_container else list(value.members.values())
+            if len(nodes) == len(items) and not any(isinstance(part, ast.Starred) for part in nodes):
+                found += tensors_in(*(Operand(scope, part, item) for part, item in zip(nodes, items, strict=True)))
+            else:
+                found += [
+                    (Operand(scope, None, item, whole=operand), item) for item in items if isinstance(item, Tensor)
+                ]
+    return found
+
+
+def on_gpu(*operands: Operand) -> list[Operand]:
+    return [operand for operand, tensor in tensors_in(*operands) if tensor.device != "cpu"]
+
+
+def require(flow: Interpreter, operand: Operand, want: Want, other: str, role: Role) -> None:
+    if flow.is_watching and want != Want() and not flow.move_its_maker(operand, want, other):
+        TensorMender(flow.plan, want, other, role).mend(operand)
+
+
+def formats_clash(flow: Interpreter, have: str, wanted: str) -> bool:
+    """Autocast reconciles every float format but float64, so the others count only where the error says so."""
+    castable = have in FLOATS or (have == "uint8" and flow.plan.now)
+    return castable and wanted in FLOATS and have != wanted and (flow.goal == "dtype" or have == "float64")
+
+
+def combine(flow: Interpreter, operands: Sequence[Operand], name: str = "", role: Role = "tensor") -> Tensor | None:
+    """An operation on several tensors. The work belongs on the GPU, so a CPU operand is the one to move."""
+    if not (tensors := tensors_in(*operands)):
+        return None
+    owner, home = tensors[0][0].scope.module, flow.current_device
+    if owner and owner.devices and not flow.replicas:  # of two GPUs, the model's is the right one
+        home = flow.plan.placed.get(owner.ident, owner.devices[0])
+    leader, leading = min(tensors, key=lambda pair: (pair[1].device == "cpu", pair[1].device != home))
+    formats = {tensor.dtype: operand for operand, tensor in reversed(tensors) if tensor.dtype in FLOATS}
+    dtype = "float32" if "float32" in formats else min(formats, default="")
+    strict = bool(SAME_FORMAT.fullmatch(name)) or (flow.plan.now and flow.goal == "dtype")
+    # A CPU scalar may join most operations; but if this one failed with no other suspect, it may not.
+    only_scalars = all(tensor.shape == () or operand is leader for operand, tensor in tensors)
+    scalars_clash = name in ("stack", "cat") or (flow.plan.now and only_scalars)
+    for operand, tensor in tensors:
+        is_welcome = tensor.shape == () and tensor.device == "cpu" and not scalars_clash
+        astray = tensor.device not in (leading.device, "meta") and not is_welcome
+        want = Want(
+            leading.device if astray else "", dtype if strict and formats_clash(flow, tensor.dtype, dtype) else ""
+        )
+        partner = formats[dtype] if want.dtype and not astray else leader
+        require(flow, operand, want, scope_path(flow.plan, partner, (partner.whole or partner).text), role)
+    promoted = "float64" if "float64" in formats and not strict else dtype
+    is_scalar = not name and all(tensor.shape == () for _, tensor in tensors)
+    return Tensor(
+        device=leading.device,
+        dtype="" if INTEGER_RESULTS.fullmatch(name) else promoted,
+        shape=() if is_scalar else None,
+    )
+
+
+def hand_to_host(flow: Interpreter, operands: Sequence[Operand], taker: str, as_array: bool = False) -> None:
+    """NumPy, or a library built on it, is given these."""
+    for operand in filter(on_gpu, operands):
+        for part in on_gpu(operand) if isinstance(operand.node, ast.List | ast.Tuple) else [operand]:
+            require(flow, part, Want("cpu", host=True, as_array=as_array), taker, "tensor")
+
+
+def destination(flow: Interpreter, method: str, arguments: Sequence[Operand]) -> str:
+    """The device that `.to()`, `.cuda()`, `.cpu()` or a `device=` names, if that is known."""
+    if method == "cpu":
+        return "cpu"
+    for operand in arguments:
+        if isinstance(operand.value, Tensor):
+            return operand.value.device
+        if operand.key in ("", "device") and (device := flow.plan.resolve(operand.constant, flow.current_device)):
+            return device
+    return flow.current_device if method == "cuda" else ""
