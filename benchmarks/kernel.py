@@ -21,7 +21,7 @@ print(min(timeit.repeat(lambda: (watcher.before(info), watcher.after(result)), n
 PRINTING = """
 import sys, time
 start = time.process_time()
-for line in range(1_000_000):
+for line in range(200_000):
     print(line, file=sys.{})
 seconds = time.process_time() - start
 """
@@ -31,14 +31,15 @@ MODEL = (
 )
 LONG_HISTORY = "get_ipython().history_manager.input_hist_raw[1:1] = [f'x{n} = model(x) + {n}' for n in range(10_000)]"
 CROWD = "globals().update({f'v{n}': [n] for n in range(100_000)})\ncrowd = [[n] for n in range(1_000_000)]"
+STAMP = "import time; stamps = []; get_ipython().events.register('post_execute', lambda: stamps.append(time.time()))"
 
 
 def card_delay(kernel, cell):
-    """From the traceback to the card, by the kernel's clock."""
+    """From the moment that IPython has finished with the error and calls its hooks, to the card."""
     outcome = kernel.run(cell)
     assert outcome.findings
-    sent = {message["msg_type"]: message["header"]["date"] for message in reversed(outcome.messages)}
-    return f"{(sent['display_data'] - sent['error']).total_seconds() * 1000:.0f} ms"
+    sent = next(message["header"]["date"] for message in outcome.messages if message["msg_type"] == "display_data")
+    return f"{(sent.timestamp() - float(kernel.ok('print(stamps[-1])').text)) * 1000:.0f} ms"
 
 
 def loading(folder):
@@ -60,14 +61,13 @@ def healthy_cells(folder):
         yield "both hooks, with torch and 100,000 variables", f"{float(kernel.ok(HOOKS).text) * 1e6:.0f} µs"
     for stream in ("stdout", "stderr"):
         seconds = {True: [], False: []}
-        for load in [True, False] * 3:
-            with kernels.start(folder, load=load) as kernel:
+        with kernels.start(folder, load=False) as kernel:
+            for load in [True, False] * 10:  # short turns in one kernel, as whole runs differ by more than we add
+                kernel.ok(f"%{'load' if load else 'unload'}_ext nbdoctor")
                 kernel.run(PRINTING.format(stream))
                 seconds[load].append(float(kernel.ok("print(seconds)").text))
-        yield (
-            f"a million lines on {stream}",
-            f"{min(seconds[True]) / min(seconds[False]) - 1:+.1%} of {min(seconds[False]):.1f} s",
-        )
+        ratio = median(ours / plain for ours, plain in zip(seconds[True], seconds[False], strict=True))
+        yield f"two million lines on {stream}, in ten cells", f"{ratio - 1:+.1%} of {sum(seconds[False]):.1f} s"
 
 
 def cards(folder):
@@ -81,7 +81,7 @@ def cards(folder):
         ("hidden GPU (probes the driver)", "%env CUDA_VISIBLE_DEVICES=3\nimport torch", "torch.ones(1).cuda()"),
     ):
         with kernels.start(folder, fresh=True) as kernel:
-            kernel.ok(set_up)
+            kernel.ok(f"{set_up}\n{STAMP}")
             yield f"{label}: first card, and second", f"{card_delay(kernel, cell)}, {card_delay(kernel, cell)}"
 
 

@@ -32,7 +32,8 @@ NOTEBOOK = [
     "import os, signal, time\nos.kill(os.getpid(), signal.SIGINT); time.sleep(5)",
     "torch.empty(2**33, device='cuda')",
     "1 / 0",
-    "print(sorted(name for name in globals() if name[0] != '_'), list(Out), torch.cuda.memory_allocated())",
+    "print(sorted(name for name in globals() if name[0] != '_'), list(Out))",
+    "import gc; print(gc.isenabled(), torch.cuda.memory_allocated())",
     "print(random.random(), numpy.random.rand(), torch.rand(1), torch.cuda.get_rng_state().tolist())",
 ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from time import monotonic, process_time
@@ -112,11 +113,20 @@ class Watcher:
                 or "CUDA_VISIBLE" in run.text
             )
             if error is not None or has_news or is_notable or self.is_following_up:
-                self.rounds.after(run, error)
+                self._look(run, error)
         except KeyboardInterrupt:  # the cell has finished; only the diagnosis is cut short
             return
         except Exception as error:
             self._own_failure(error)
+
+    def _look(self, run: Run, error: BaseException | None) -> None:
+        was_collecting = gc.isenabled()
+        gc.disable()  # one collection of a heap with torch in it takes longer than the whole diagnosis
+        try:
+            self.rounds.after(run, error)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def _own_failure(self, error: Exception) -> None:
         from nbdoctor.faults import describe

@@ -102,7 +102,8 @@ def pieces(texts: Iterable[str]) -> Iterator[str]:
     tail = ""
     for text in texts:
         for start in range(0, len(text), PIECE):
-            piece = tail + text[start : start + PIECE]
+            # Wordings are ASCII, and ASCII text is the quickest to search.
+            piece = tail + text[start : start + PIECE].replace("\xa0", " ").encode("ascii", "ignore").decode()
             tail = piece[-OVERLAP:]
             yield clean(piece)
 
@@ -120,9 +121,10 @@ class Reader:
         if not (candidates := [wording for wording in _candidates(letters(text)) if wording not in self.found]):
             return
         errors = NOTICE_LINE.sub("", text) if "cuInit" in text or "dlerror" in text else text
-        forms = {True: (text, squash(text)), False: (errors, squash(errors))}
+        squashed = {form: squash(form) for form in {text, errors}}
         for wording in candidates:
-            if symptom := wording.search(*forms[wording.kind in NOTICES]):
+            form = text if wording.kind in NOTICES else errors
+            if symptom := wording.search(form, squashed[form]):
                 self.found[wording] = symptom
 
     def symptoms(self) -> tuple[Symptom, ...]:
