@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from nbdoctor.source.shell import Command
     from nbdoctor.symptoms import Symptom
 
+OPENING_PIECES = 32
+
 
 @dataclass(frozen=True)
 class Session:
@@ -118,9 +120,11 @@ def text(texts: Iterable[str], here: bool = False) -> Report:
     from nbdoctor.symptoms.reader import Reader, pieces
 
     reader, clues = Reader(), Clues()
-    for piece in pieces(texts):
+    for index, piece in enumerate(pieces(texts)):
+        known = len(reader.found)
         reader.feed(piece)
-        clues.feed(piece)
+        if index < OPENING_PIECES or len(reader.found) > known:  # a long log describes its machine early, if at all
+            clues.feed(piece)
     evidence = _evidence("text", Session(), reader.symptoms())
     if not here:
         evidence.gather.machine = clues.machine
