@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from nbdoctor.live.values import Objects
     from nbdoctor.source.code import Code, Site
     from nbdoctor.source.shell import Command
+    from nbdoctor.source.text import Source
 
 T = TypeVar("T")
 Occasion = Literal["failure", "text", "check-up", "watch"]  # `watch`: after a cell that succeeded
@@ -122,6 +123,12 @@ class Evidence:
     def sites(self) -> list[Site]:
         """The user's own places on the failed stack, outermost first."""
         return self._gathered("code", self.gather.objects and (lambda: self.code.sites(self.objects.frames)), list)
+
+    @property
+    def script(self) -> Source | None:
+        """The Python file that the failed command ran."""
+        files = (word for word in self.command.words if word.endswith(".py")) if self.command else ()
+        return next(map(self.code.source, files), None)
 
     def interpreter(self, goal: Goal) -> Interpreter:
         from nbdoctor.flow.interpreter import Interpreter

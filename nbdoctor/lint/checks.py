@@ -36,7 +36,7 @@ class Notebook:
     def search(self, pattern: re.Pattern[str] | str) -> tuple[Source, int] | None:
         """The first cell and line that match."""
         matches = ((cell, re.search(pattern, cell.text)) for cell in self.code.cells)
-        return next(((cell, cell.text.count("\n", 0, match.start()) + 1) for cell, match in matches if match), None)
+        return next(((cell, cell.line_at(match.start())) for cell, match in matches if match), None)
 
 
 @dataclass(frozen=True)

@@ -30,13 +30,12 @@ def renumbering(evidence: Evidence, count: int) -> tuple[str, list[str], Fix] | 
         return f"cuda:{option[2]}", [f"the command passes {code(option[0])}"], fix
     masks = [setting for cell in evidence.code.mentioning(MASK) for setting in settings(cell, MASK)]
     in_mask = {word for s in masks for word in re.findall(r"[\w.]+", s.source.text[s.start : s.end]) if s.value is None}
-    scripts = [evidence.code.source(word) for word in command.words if word.endswith(".py")] if command else []
-    patches = [patch for script in scripts[:1] if script for patch in _patches(script, count, set())]
+    patches = list(_patches(evidence.script, count, set())) if evidence.script else []
     if evidence.sites:
         patches = patch_everywhere(evidence.code, evidence.sites, lambda source: _patches(source, count, in_mask))
     if not patches:
         return None
-    lines = [(patch.source, patch.source.text.count("\n", 0, patch.start) + 1) for patch in patches]
+    lines = [(patch.source, patch.source.line_at(patch.start)) for patch in patches]
     old = patches[0].source.text[patches[0].start : patches[0].end]
     wanted = f"GPU {code(old)}" if old in in_mask else f"cuda:{max(map(int, re.findall('[0-9]+', old)))}"
     places = [f"{source.where(line)}: {code(source.lines[line - 1])}" for source, line in lines]

@@ -23,8 +23,6 @@ def mask_in_force(evidence: Evidence) -> Mask:
     machine, command, code = evidence.machine, evidence.command, evidence.code
     cells = list(reversed(code.mentioning(MASK)))
     in_cells = [setting for cell in cells for setting in settings(cell, MASK)]
-    scripts = [code.source(word) for word in command.words if word.endswith(".py")] if command else []
-    scripts += [site.source for site in evidence.sites[:1] if site.source.file]
     found = [setting for setting in in_cells if setting.how in ("python", "magic")]
     value = machine.env.get(MASK)
     if command:
@@ -32,11 +30,12 @@ def mask_in_force(evidence: Evidence) -> Mask:
         passed = [s for s in in_cells if s.how == "child" and "env" in code.cells[-1].text and not command.as_typed][
             -1:
         ]
-        in_script = _in_files(evidence, [script for script in scripts[:1] if script], with_own=True)
+        in_script = _in_files(evidence, [evidence.script] if evidence.script else [])
         found = in_script or passed or own or found
         value = next((s.value for s in reversed([*passed, *in_script]) if s.value is not None), value)
     elif value is not None and all(setting.value not in (None, value) for setting in found):
-        found += _in_files(evidence, [*code.mentioning("import"), *filter(None, scripts)], with_own=bool(scripts))
+        scripts = [site.source for site in evidence.sites[:1] if site.source.file]
+        found += _in_files(evidence, [*code.mentioning("import"), *scripts])
     hiding = [
         s
         for s in found
@@ -45,10 +44,10 @@ def mask_in_force(evidence: Evidence) -> Mask:
     return Mask(value, hiding)
 
 
-def _in_files(evidence: Evidence, importers: list[Source], with_own: bool) -> list[Setting]:
-    """The settings in the user's modules that these sources import, and `with_own`, in those that are files."""
+def _in_files(evidence: Evidence, importers: list[Source]) -> list[Setting]:
+    """The settings in the user's modules that these sources import, and in those that are files."""
     modules = [module for source in importers for module in evidence.code.imported_by(source)]
-    files = dict.fromkeys([*modules, *(source for source in importers if source.file and with_own)])
+    files = dict.fromkeys([*modules, *(source for source in importers if source.file)])
     return [setting for source in files for setting in settings(source, MASK) if setting.how == "python"]
 
 

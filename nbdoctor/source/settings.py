@@ -67,7 +67,7 @@ def _in_python(source: Source, variable: str) -> Iterator[Setting]:
 def _in_magics(source: Source, variable: str) -> Iterator[Setting]:
     for match in re.finditer(rf"(?m)^[ \t]*%(?:set_)?env +{variable}(?: *= *| +)(.*?)[ \t\r]*$", source.text):
         value = None if re.search("[${]", match[1]) else match[1]
-        yield Setting(source, source.text.count("\n", 0, match.start()) + 1, *match.span(1), value, "magic")
+        yield Setting(source, source.line_at(match.start()), *match.span(1), value, "magic")
     for number, command in shell_lines(source):
         if found := re.search(rf"""\b{variable}=("[^"]*"|'[^']*'|[^\s;&]*)""", source.lines[number - 1]):
             lone = not source.header and re.fullmatch(r"\s*(?:export|set) [^;&]*", command)

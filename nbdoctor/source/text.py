@@ -125,6 +125,9 @@ class Source:
         """From a line number and a column in bytes."""
         return self._line_starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode(errors="ignore"))
 
+    def line_at(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
     def start(self, node: Any) -> int:
         decorators = getattr(node, "decorator_list", ())
         return self.offset(decorators[0].lineno if decorators else node.lineno, node.col_offset)
@@ -151,7 +154,7 @@ class Source:
 
     def node_at(self, start: int, end: int) -> ast.AST | None:
         """The smallest expression or statement that covers a span."""
-        first, last = self.text.count("\n", 0, start) + 1, self.text.count("\n", 0, end) + 1
+        first, last = self.line_at(start), self.line_at(end)
         covering = [
             node
             for node in self.parents

@@ -4,7 +4,7 @@ import ast
 
 from nbdoctor.evidence import Evidence
 from nbdoctor.live.values import Module, Tensor
-from nbdoctor.report import Finding, Fix
+from nbdoctor.report import Finding, Fix, Risk
 from nbdoctor.rules.advice import advise
 from nbdoctor.rules.execution.out_of_memory.graphs import graph_bytes, trains, without_gradients
 from nbdoctor.rules.execution.out_of_memory.shortage import RELEASE_TRACEBACK, Shortage
@@ -63,17 +63,7 @@ def too_large(evidence: Evidence, shortage: Shortage) -> Finding | None:
         steps = ["Smaller batches change the training: you may need a lower learning rate."] * training
         if patches:
             patches += without_gradients(evidence)
-            fixes += (
-                cure(
-                    f"Use batches of {fits}",
-                    evidence.code,
-                    evidence.sites,
-                    patches,
-                    prelude=[RELEASE_TRACEBACK],
-                    steps=steps,
-                    risk="changes-results" if training else "safe",
-                ),
-            )
+            fixes += _fix(evidence, f"Use batches of {fits}", patches, steps, changes_results=training)
     return Finding(
         f"A batch of {batch} is too large for this GPU",
         f"By an estimate from how far the step got, a batch of {fits} fits.",
@@ -86,28 +76,29 @@ def too_large(evidence: Evidence, shortage: Shortage) -> Finding | None:
     )
 
 
+def _fix(
+    evidence: Evidence, title: str, patches: list[Patch], steps: list[str], changes_results: bool
+) -> tuple[Fix, ...]:
+    risk: Risk = "changes-results" if changes_results else "safe"
+    return (cure(title, evidence.code, evidence.sites, patches, prelude=[RELEASE_TRACEBACK], steps=steps, risk=risk),)
+
+
+def _has_batch_norm(model: Module) -> bool:
+    return any("BatchNorm" in part.kind for _, part in model.walk())
+
+
 def _accumulate(evidence: Evidence, fits: int, model: object) -> tuple[Fix, ...]:
     """Run the forward and backward passes over parts of each batch: the optimizer sees the same gradients."""
     for site in reversed(evidence.sites):
         loop = site.source.around(site.node, ast.For)
         if loop and site.statement in loop.body and (patches := _split_batch(site, loop, fits)):
-            normalises = not isinstance(model, Module) or any("BatchNorm" in part.kind for _, part in model.walk())
+            normalises = not isinstance(model, Module) or _has_batch_norm(model)
             steps = [
                 "The loss is taken to be a mean over the batch.",
                 *["BatchNorm layers will see smaller batches."] * normalises,
             ]
             title = f"Accumulate gradients over parts of {fits}"
-            return (
-                cure(
-                    title,
-                    evidence.code,
-                    evidence.sites,
-                    patches,
-                    prelude=[RELEASE_TRACEBACK],
-                    steps=steps,
-                    risk="changes-results" if normalises else "safe",
-                ),
-            )
+            return _fix(evidence, title, patches, steps, changes_results=normalises)
     return ()
 
 
@@ -178,17 +169,9 @@ def _in_parts(evidence: Evidence, fits: int) -> tuple[Fix, ...]:
                 rewrite.replace(source, whole, "part"),
             ]
             no_grad = without_gradients(evidence)
-            differs = model.constant(".training") and any("BatchNorm" in part.kind for _, part in model.walk())
+            differs = model.constant(".training") and _has_batch_norm(model)
             steps = ["BatchNorm layers in training mode will see smaller batches."] * bool(differs)
-            return (
-                cure(
-                    f"Run it in parts of {fits}",
-                    evidence.code,
-                    evidence.sites,
-                    [*no_grad, *patches],
-                    prelude=[RELEASE_TRACEBACK],
-                    steps=steps,
-                    risk="changes-results" if differs else "safe",
-                ),
+            return _fix(
+                evidence, f"Run it in parts of {fits}", [*no_grad, *patches], steps, changes_results=bool(differs)
             )
     return ()
